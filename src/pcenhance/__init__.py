@@ -1,0 +1,1 @@
+"""A learned codec and upsampler for coloured point clouds."""

@@ -1,0 +1,1 @@
+"""Voxel grids: Morton keys, scaling, tiles and neighbour tables."""
