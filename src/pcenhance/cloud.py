@@ -1,14 +1,51 @@
 """The point cloud that every part of the package passes around."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from pcenhance.errors import InputError
+from pcenhance.limits import check_size
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """The positions `ints * scale + offset`, exact in float64 by that very expression."""
+
+    scale: tuple[float, float, float]
+    offset: tuple[float, float, float]
+
+    def __post_init__(self) -> None:
+        for name in ("scale", "offset"):
+            values = tuple(float(value) for value in getattr(self, name))
+            if len(values) != 3 or not all(map(math.isfinite, values)):
+                raise InputError(f"the {name} must be three finite numbers, not {values}")
+            object.__setattr__(self, name, values)
+        if 0 in self.scale:
+            raise InputError(f"the scale {self.scale} has a zero")
+
+    def positions(self, ints: np.ndarray) -> np.ndarray:
+        """The (N, 3) float64 positions of (N, 3) lattice coordinates."""
+        xyz = ints * np.array(self.scale)
+        xyz += self.offset
+        return xyz
+
+    def nearest(self, xyz: np.ndarray) -> np.ndarray:
+        """The nearest lattice coordinates, as whole float64s so that none can overflow."""
+        ints = xyz - np.array(self.offset)
+        ints /= self.scale
+        return np.rint(ints, out=ints)
 
 
 @dataclass(frozen=True, eq=False)
 class PointCloud:
-    """Points in their own frame, units and numeric types, a row each."""
+    """Points in their own frame, units and numeric types, a row each.
+
+    Array-likes are accepted, and arrays in native byte order are not copied.
+    """
 
     xyz: np.ndarray
     """(N, 3), integers or floats, all finite."""
@@ -20,6 +57,93 @@ class PointCloud:
     """What a file format needs to write the cloud as it was, such as a LAS header."""
     left_out: Mapping[str, int] = field(default_factory=dict)
     """What the source held besides points, such as `{"faces": 12}`."""
+    lattice: Lattice | None = None
+    """Set by whoever knows that every position lies on it. It is not checked against `xyz`."""
+
+    def __post_init__(self) -> None:
+        xyz = _numbers("xyz", self.xyz)
+        if xyz.ndim != 2 or xyz.shape[1] != 3:
+            raise InputError(f"xyz must have the shape (N, 3), not {xyz.shape}")
+        check_size(len(xyz), len(self.properties))
+        if not all_finite(xyz):
+            raise InputError("xyz holds NaN or infinity: remove those rows")
+        object.__setattr__(self, "xyz", xyz)
+        if self.rgb is not None:
+            object.__setattr__(self, "rgb", _numbers("rgb", self.rgb, xyz.shape))
+        properties = {}
+        for name, values in self.properties.items():
+            if not isinstance(name, str) or not name:
+                raise InputError(f"a property's name must be text and not empty, not {name!r}")
+            properties[name] = _numbers(f"property {name!r}", values, (len(xyz),))
+        object.__setattr__(self, "properties", properties)
 
     def __len__(self) -> int:
         return len(self.xyz)
+
+    def take(self, rows: np.ndarray | slice) -> "PointCloud":
+        """The points that indices, a mask or a slice select, with all that they carry."""
+        return replace(
+            self,
+            xyz=self.xyz[rows],
+            rgb=None if self.rgb is None else self.rgb[rows],
+            properties={name: values[rows] for name, values in self.properties.items()},
+        )
+
+
+def _numbers(what: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} is not a regular array of numbers") from error
+    if array.dtype.kind == "b":
+        array = array.astype(np.uint8)
+    if array.dtype.kind not in "iuf" or array.itemsize > 8:
+        raise InputError(f"{what} must hold integers or floats of up to 64 bits, not {array.dtype}")
+    if shape is not None and array.shape != shape:
+        raise InputError(f"{what} must have the shape {shape}, not {array.shape}")
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def all_finite(values: np.ndarray) -> bool:
+    """Whether there is no NaN or infinity, found without a temporary array."""
+    if values.dtype.kind != "f" or values.size == 0:
+        return True
+    return math.isfinite(values.min()) and math.isfinite(values.max())
+
+
+def colour_range(rgb: np.ndarray) -> float:
+    """The value of full brightness: 1 (floats only), 255 or 65535.
+
+    The content decides, since LAS files often keep 8-bit values in 16-bit fields.
+    """
+    if rgb.itemsize == 1:
+        return 255.0
+    if rgb.dtype.kind == "f":
+        top = float(rgb.max(initial=0, where=np.isfinite(rgb)))
+        if top < 2:  # colours computed in 0..1 often overshoot a little
+            return 1.0
+    else:
+        top = float(rgb.max(initial=0))
+    return 255.0 if top < 256 else 65535.0
+
+
+def to_8bit(rgb: np.ndarray, peak: float) -> np.ndarray:
+    """Colours in 0..peak as uint8. Values outside are clipped, and NaN is black."""
+    if rgb.dtype == np.uint8 and peak == 255:
+        return rgb
+    # One correctly rounded operation a step, so every machine gets the same bytes.
+    with np.errstate(over="ignore"):
+        scaled = np.multiply(rgb, np.float32(255 / peak), dtype=np.float32)
+    np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)
+    return np.rint(scaled, out=scaled).astype(np.uint8)
+
+
+def from_8bit(rgb8: np.ndarray, dtype: DTypeLike, peak: float) -> np.ndarray:
+    """uint8 colours in another type and range: the inverse of `to_8bit`."""
+    kind = np.dtype(dtype)
+    levels = np.arange(256) * peak / 255
+    if kind.kind == "f":
+        levels = np.minimum(levels, np.finfo(kind).max)
+    else:
+        levels = np.minimum(np.rint(levels), np.iinfo(kind).max)
+    return levels.astype(kind)[rgb8]

@@ -1,0 +1,78 @@
+"""Output files that appear whole or not at all, and replace nothing unasked."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from pcenhance.errors import OutputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, *, force: bool, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse an output that cannot or should not be written, before the work is done."""
+    path = Path(path)
+    with _reported(path):
+        if path.is_dir():
+            raise OutputError(f"{path} is a folder: give the output a file name")
+        if path.exists():
+            if any(Path(source).exists() and path.samefile(source) for source in inputs):
+                raise OutputError(f"{path} is also an input: give the output another name")
+            if not path.is_file():
+                raise OutputError(f"cannot write {path}: it is not a regular file")
+        if os.path.lexists(path) and not force:
+            raise _exists(path)
+        folder = _target(path).parent
+        if not folder.is_dir():
+            raise OutputError(f"cannot write {path}: there is no folder {folder}")
+        if not os.access(folder, os.W_OK | os.X_OK):
+            raise OutputError(f"cannot write {path}: the folder {folder} is not writable")
+
+
+@contextmanager
+def atomic_output(path: PathLike, *, force: bool) -> Iterator[BinaryIO]:
+    """Yield a temporary file beside `path` that takes its name if the block succeeds."""
+    path = Path(path)
+    check_output(path, force=force)
+    target = _target(path)
+    temporary = target.with_name(f".pcenhance-{secrets.token_hex(8)}.tmp")
+    with _reported(path):
+        try:
+            with temporary.open("xb") as file:
+                yield file
+            if force:
+                temporary.replace(target)
+            else:
+                _rename_if_free(temporary, target)
+        finally:
+            with suppress(OSError):
+                temporary.unlink()
+
+
+def _target(path: Path) -> Path:
+    """Where the bytes go: a symbolic link is written through, as `open` would."""
+    return Path(os.path.realpath(path)) if path.is_symlink() else path
+
+
+def _rename_if_free(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)  # unlike a rename, it fails if the name is taken
+    except OSError:
+        if os.path.lexists(target):
+            raise _exists(target) from None
+        source.rename(target)  # FAT and some network drives have no hard links
+
+
+def _exists(path: Path) -> OutputError:
+    return OutputError(f"{path} already exists: use --force to replace it")
+
+
+@contextmanager
+def _reported(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error

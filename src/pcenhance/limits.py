@@ -1,0 +1,15 @@
+"""The largest clouds that are accepted, checked before a header's word is taken for anything."""
+
+from pcenhance.errors import InputError
+
+MAX_POINTS = 500_000_000
+MAX_PROPERTIES = 1024
+"""Per point, besides position and colour."""
+
+
+def check_size(points: int, properties: int = 0) -> None:
+    """Refuse a cloud that is over a limit."""
+    if points > MAX_POINTS:
+        raise InputError(f"{points:,} points are more than the limit of {MAX_POINTS:,}")
+    if properties > MAX_PROPERTIES:
+        raise InputError(f"{properties:,} properties are more than the limit of {MAX_PROPERTIES:,}")
