@@ -37,12 +37,7 @@ def run_anchor(
     """
     if not 0 < scale <= 1:
         raise InputError(f"the scale must be above 0 and at most 1, not {scale}")
-    try:
-        count = exchange.declared_count(ply)
-    except OSError as error:
-        raise InputError(f"cannot read {ply}: {error.strerror}") from error
-    if not count:
-        raise InputError(f"{ply} is not a PLY file with points")
+    count = exchange.check_input(ply, colour=colour)
     options = flags.anchor_geometry(scale, planar)
     if colour:
         options += flags.colour(qp, chroma_offset=-1 if scale == 1 else -2)

@@ -18,8 +18,8 @@ from pcenhance.errors import InputError, StreamError, Tmc13Error
 from pcenhance.grid import morton
 
 # Voxels for each occupied parent. Between these, and in small clouds, either mode may win.
-_PLANAR_BELOW = 1.2
-_SOLID_ABOVE = 3.0
+_PLANAR_BELOW = 1.15
+_SOLID_ABOVE = 2.0
 _SMALL_CLOUD = 5_000
 
 _ONE_POINT = Points(np.zeros((1, 3)), np.zeros((1, 3), np.uint8))

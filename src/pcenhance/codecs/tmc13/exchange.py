@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcenhance.errors import Tmc13Error
+from pcenhance.errors import InputError, Tmc13Error
 
 _MAX_HEADER = 4096
 _COUNT = re.compile(rb"^element vertex (\d+)\r?$", re.MULTILINE)
 _PROPERTY = re.compile(rb"^property (\w+ \w+)\r?$", re.MULTILINE)
 _END = re.compile(rb"end_header\r?\n")
+_INPUT_XYZ = re.compile(rb"property float(?:32|64)? [xyz]\s")
+_INPUT_COLOUR = re.compile(rb"property (?:uchar|uint8) (?:red|green|blue)\s")
 _OUTPUT_XYZ = [b"float64 x", b"float64 y", b"float64 z"]
 _OUTPUT_COLOUR = [b"uchar green", b"uchar blue", b"uchar red"]
 
@@ -39,17 +41,26 @@ def write_input(path: Path, points: Points) -> None:
         file.write(rows.view(np.uint8).data)
 
 
-def declared_count(path: Path) -> int | None:
-    """The number of points in the header of any PLY file."""
-    with path.open("rb") as file:
-        match = _COUNT.search(file.read(_MAX_HEADER))
-    return int(match[1]) if match else None
+def check_input(path: Path, *, colour: bool = False) -> int:
+    """The point count of a PLY file, refused if `tmc3` would crash on its types or misread them."""
+    try:
+        with path.open("rb") as file:
+            header = _header(file.read(_MAX_HEADER))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    count = _COUNT.search(header)
+    if not count or not int(count[1]):
+        raise InputError(f"{path} is not a PLY file with points")
+    if b"binary_big_endian" in header or len(_INPUT_XYZ.findall(header)) != 3:
+        raise InputError(f"tmc3 needs little-endian float positions, which {path} lacks")
+    if colour and len(_INPUT_COLOUR.findall(header)) != 3:
+        raise InputError(f"tmc3 needs uchar red, green and blue, which {path} lacks")
+    return int(count[1])
 
 
 def parse_output(data: bytes) -> Points:
     """The float64 positions and the colours of a reconstruction, in coding order."""
-    end = _END.search(data, 0, _MAX_HEADER)
-    header = data[: end.end()] if end else b""
+    header = _header(data)
     count = _COUNT.search(header)
     properties = _PROPERTY.findall(header)
     coloured = properties == _OUTPUT_XYZ + _OUTPUT_COLOUR
@@ -63,3 +74,8 @@ def parse_output(data: bytes) -> Points:
     if not coloured:
         return Points(rows["xyz"])
     return Points(rows["xyz"], np.stack([rows["gbr"][:, index] for index in (2, 0, 1)], axis=1))
+
+
+def _header(data: bytes) -> bytes:
+    end = _END.search(data, 0, _MAX_HEADER)
+    return data[: end.end()] if end else b""

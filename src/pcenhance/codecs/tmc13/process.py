@@ -81,7 +81,7 @@ def encode(
     """Start encoding points or a PLY file. The run and its files end with the context."""
     with _private_folder() as folder:
         if isinstance(source, Path):
-            count = exchange.declared_count(source) or 0
+            count = exchange.check_input(source)
             (folder / _INPUT).symlink_to(source.absolute())
         else:
             count = len(source.xyz)
