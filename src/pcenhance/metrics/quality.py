@@ -1,0 +1,180 @@
+"""D1, D2 and colour PSNR by the rules of MPEG's pc_error."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pcenhance.cloud import PointCloud, colour_range, to_8bit
+from pcenhance.errors import InputError
+from pcenhance.jit import kernel
+from pcenhance.metrics.matching import Matches, PointSet, group_means, is_integral, match
+from pcenhance.metrics.normals import estimate_normals
+
+# pc_error reads positions as float32, which decides the ties of a G-PCC decode at scales such as
+# 3/4. Within this reach the same rounding moves a coordinate by under 0.0005 voxels.
+_FLOAT32_REACH = 1 << 14
+_NORMAL_NAMES = ("nx", "ny", "nz")
+_BT709 = np.array([[0.2126, 0.7152, 0.0722], [-0.1146, -0.3854, 0.5], [0.5, -0.4542, -0.0458]])
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Lengths are in the clouds' own units. A PSNR is in dB, and infinite where nothing differs.
+
+    Each MSE and PSNR is that of the worse direction.
+    """
+
+    peak: float
+    reference_points: int
+    """Duplicates included, as in `decoded_points`."""
+    decoded_points: int
+    d1_mse: float
+    d1_psnr: float
+    d2_mse: float | None
+    d2_psnr: float | None
+    rms_to_decoded: float
+    """From the reference's points to the decoded cloud: large where parts are missing."""
+    rms_to_reference: float
+    """From the decoded points to the reference: large where points stray."""
+    hausdorff: float
+    y_psnr: float | None
+    u_psnr: float | None
+    v_psnr: float | None
+    yuv_psnr: float | None
+    """(6 Y + U + V) / 8."""
+    normals_estimated: bool
+
+
+class Reference:
+    """An original cloud whose search tree and normals are built once, for many comparisons."""
+
+    def __init__(self, cloud: PointCloud, *, peak: float | None = None) -> None:
+        self._cloud = cloud
+        self._points = PointSet(_positions(cloud, "reference"))
+        self.peak = default_peak(cloud.xyz) if peak is None else float(peak)
+        if not 0 < self.peak < math.inf:
+            raise InputError(f"the peak must be a positive number, not {peak}")
+
+    def evaluate(self, decoded: PointCloud, *, d2: bool = True) -> Quality:
+        xyz = _positions(decoded, "decoded")
+        if self._points.is_voxels and -_FLOAT32_REACH < xyz.min() and xyz.max() < _FLOAT32_REACH:
+            xyz = xyz.astype(np.float32, copy=False)
+        points = PointSet(xyz)
+        coloured = self._cloud.rgb is not None and decoded.rgb is not None
+        forward = match(self._points, points, ties=d2 or coloured)
+        backward = match(points, self._points, ties=d2 or coloured)
+        forward_mse, backward_mse = float(forward.squares.mean()), float(backward.squares.mean())
+        d1_mse = max(forward_mse, backward_mse)
+        d2_mse = self._d2_mse(points, forward, backward) if d2 else None
+        y = u = v = yuv = None
+        if self._cloud.rgb is not None and decoded.rgb is not None:
+            ours, theirs = _colours(self._points, self._cloud.rgb), _colours(points, decoded.rgb)
+            errors = np.maximum(_yuv_mse(ours, theirs, forward), _yuv_mse(theirs, ours, backward))
+            y, u, v = (_psnr(1, error) for error in errors)
+            yuv = (6 * y + u + v) / 8
+        energy = 3 * self.peak**2
+        return Quality(
+            peak=self.peak,
+            reference_points=len(self._cloud),
+            decoded_points=len(decoded),
+            d1_mse=d1_mse,
+            d1_psnr=_psnr(energy, d1_mse),
+            d2_mse=d2_mse,
+            d2_psnr=None if d2_mse is None else _psnr(energy, d2_mse),
+            rms_to_decoded=math.sqrt(forward_mse),
+            rms_to_reference=math.sqrt(backward_mse),
+            hausdorff=math.sqrt(max(forward.squares.max(), backward.squares.max())),
+            y_psnr=y,
+            u_psnr=u,
+            v_psnr=v,
+            yuv_psnr=yuv,
+            normals_estimated=d2 and self._given_normals is None,
+        )
+
+    @cached_property
+    def _given_normals(self) -> np.ndarray | None:
+        properties = self._cloud.properties
+        if not all(name in properties for name in _NORMAL_NAMES):
+            return None
+        columns = [properties[name][self._points.rows] for name in _NORMAL_NAMES]
+        normals = np.stack(columns, axis=1, dtype=np.float64)
+        # Some writers fill the columns with zeros, which would make any decode look perfect.
+        return normals if normals.any() and np.isfinite(normals).all() else None
+
+    @cached_property
+    def _normals(self) -> np.ndarray:
+        given = self._given_normals
+        return estimate_normals(self._points) if given is None else given
+
+    def _d2_mse(self, decoded: PointSet, forward: Matches, backward: Matches) -> float:
+        if not (forward.squares.any() or backward.squares.any()):
+            return 0.0
+        # Decoded points average the normals that they are given, or else those nearest to them.
+        pairs = forward.target[forward.strict], forward.source[forward.strict]
+        unreached = np.ones(len(decoded), bool)
+        unreached[pairs[0]] = False
+        own = backward.strict & unreached[backward.source]
+        groups = np.concatenate([pairs[0], backward.source[own]])
+        rows = np.concatenate([pairs[1], backward.target[own]])
+        normals = group_means(groups, rows, self._normals, len(decoded))
+        ours, theirs = self._points.xyz, decoded.xyz
+        return max(
+            _plane_mse(ours, theirs, normals, forward.source, forward.target),
+            _plane_mse(theirs, ours, self._normals, backward.source, backward.target),
+        )
+
+
+def evaluate(
+    reference: PointCloud, decoded: PointCloud, *, peak: float | None = None, d2: bool = True
+) -> Quality:
+    """Compare two clouds in the same frame. Use `Reference` to compare one with many."""
+    return Reference(reference, peak=peak).evaluate(decoded, d2=d2)
+
+
+def default_peak(xyz: np.ndarray) -> float:
+    """2^bits − 1 for non-negative integers, else the bounding box's longest side; never 0."""
+    if xyz.min() >= 0 and is_integral(xyz):
+        return float(2 ** int(xyz.max()).bit_length() - 1 or 1)
+    return max(float(column.max()) - float(column.min()) for column in xyz.T) or 1.0
+
+
+def _positions(cloud: PointCloud, role: str) -> np.ndarray:
+    if not len(cloud):
+        raise InputError(f"the {role} cloud has no points")
+    return cloud.xyz
+
+
+def _colours(points: PointSet, rgb: np.ndarray) -> np.ndarray:
+    return points.merge(to_8bit(rgb, colour_range(rgb)))
+
+
+def _psnr(energy: float, mse: float) -> float:
+    return 10 * math.log10(energy / mse) if mse else math.inf
+
+
+def _yuv_mse(source: np.ndarray, target: np.ndarray, matches: Matches) -> np.ndarray:
+    """The MSE of Y, U and V on 0..1, against the rounded mean colour of the tied neighbours."""
+    errors = group_means(matches.source, matches.target, target, len(source))
+    errors += 0.5
+    np.floor(errors, out=errors)
+    errors -= source
+    return np.diag(_BT709 @ (errors.T @ errors) @ _BT709.T) / (255**2 * len(source))
+
+
+@kernel
+def _plane_mse(
+    xyz: np.ndarray, others: np.ndarray, normals: np.ndarray, source: np.ndarray, target: np.ndarray
+) -> float:
+    """The mean over `xyz` of the mean squared offset along its tied neighbours' normals."""
+    sums = np.zeros(len(xyz))
+    counts = np.zeros(len(xyz), np.int32)
+    for pair in range(len(source)):
+        row, other = source[pair], target[pair]
+        offset = 0.0
+        for axis in range(3):
+            offset += (xyz[row, axis] - others[other, axis]) * normals[other, axis]
+        sums[row] += offset * offset
+        counts[row] += 1
+    return (sums / counts).mean()
