@@ -59,7 +59,7 @@ class Reference:
 
     def evaluate(self, decoded: PointCloud, *, d2: bool = True) -> Quality:
         xyz = _positions(decoded, "decoded")
-        if self._points.is_voxels and -_FLOAT32_REACH < xyz.min() and xyz.max() < _FLOAT32_REACH:
+        if self._points.is_voxels and xyz.min() > -_FLOAT32_REACH and xyz.max() < _FLOAT32_REACH:
             xyz = xyz.astype(np.float32, copy=False)
         points = PointSet(xyz)
         coloured = self._cloud.rgb is not None and decoded.rgb is not None
