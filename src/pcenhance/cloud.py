@@ -140,10 +140,10 @@ def to_8bit(rgb: np.ndarray, peak: float) -> np.ndarray:
 
 def from_8bit(rgb8: np.ndarray, dtype: DTypeLike, peak: float) -> np.ndarray:
     """uint8 colours in another type and range: the inverse of `to_8bit`."""
-    kind = np.dtype(dtype)
+    kind: np.dtype = np.dtype(dtype)
     levels = np.arange(256) * peak / 255
     if kind.kind == "f":
-        levels = np.minimum(levels, np.finfo(kind).max)
+        levels = np.minimum(levels, np.finfo(kind.str).max)
     else:
-        levels = np.minimum(np.rint(levels), np.iinfo(kind).max)
+        levels = np.minimum(np.rint(levels), np.iinfo(kind.str).max)
     return levels.astype(kind)[rgb8]

@@ -47,6 +47,8 @@ def read(path: PathLike) -> PointCloud:
         raise InputError(f"cannot read {path}: {error}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"cannot read {path}: it is not UTF-8 text; save it as UTF-8") from error
+    except MemoryError as error:
+        raise InputError(f"cannot read {path}: there is not enough memory") from error
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
 

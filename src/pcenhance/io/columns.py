@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pcenhance.cloud import Lattice, PointCloud, all_finite
+from pcenhance.cloud import PointCloud, all_finite, colour_range, from_8bit, to_8bit
 from pcenhance.errors import InputError, OutputError
 from pcenhance.limits import check_size
 
@@ -58,19 +58,12 @@ def to_cloud(
     columns: Mapping[str, np.ndarray],
     left_out: Mapping[str, int] | None = None,
     metadata: Mapping[str, bytes] | None = None,
-    lattice: Lattice | None = None,
 ) -> PointCloud:
-    """Find position and colour by name, and copy the rows that have a finite position.
-
-    With a lattice, the position columns are its integers.
-    """
+    """Find position and colour by name, and copy the rows that have a finite position."""
     rest = dict(columns)
     xyz = _pop_triple(rest, [XYZ])
     if xyz is None:
-        raise InputError(f"it has no x, y and z, only {list(rest)}")
-    if lattice:
-        with np.errstate(over="ignore"):
-            xyz = lattice.positions(xyz)
+        raise InputError(f"it has no x, y and z, only {list(rest)[:12]}")
     rgb = _pop_triple(rest, _COLOUR_NAMES)
     count = len(xyz)
     if count == 0:
@@ -89,7 +82,6 @@ def to_cloud(
         {name: _owned(values) for name, values in rest.items()},
         metadata or {},
         {name: number for name, number in counts.items() if number},
-        lattice,
     )
 
 
@@ -145,6 +137,18 @@ def cast_exactly(values: np.ndarray, *dtypes: DTypeLike) -> np.ndarray | None:
         if np.array_equal(back, values, equal_nan=True) and np.array_equal(cast < 0, values < 0):
             return cast
     return None
+
+
+def without_float16(values: np.ndarray) -> np.ndarray:
+    """The values in a type that file formats have."""
+    return values.astype(np.float32) if values.dtype == np.float16 else values
+
+
+def exactly_8bit(rgb: np.ndarray) -> np.ndarray | None:
+    """The colours as uint8, if they have no more than 256 evenly spaced levels."""
+    peak = colour_range(rgb)
+    rgb8 = to_8bit(rgb, peak)
+    return rgb8 if rgb8 is rgb or np.array_equal(from_8bit(rgb8, rgb.dtype, peak), rgb) else None
 
 
 def write_records(file: BinaryIO, columns: Columns) -> None:

@@ -168,10 +168,8 @@ def write(file: BinaryIO, cloud: PointCloud, suffix: str, ascii: bool) -> None:
 
 
 def _in_ply_type(name: str, values: np.ndarray) -> np.ndarray:
-    if values.dtype == np.float16:
-        return values.astype(np.float32)
     if values.dtype.kind == "f" or values.itemsize < 8:
-        return values
+        return columns.without_float16(values)
     narrow = columns.cast_exactly(values, np.int32, np.uint32, np.float64)
     if narrow is None:
         raise OutputError(f"PLY has no type for the 64-bit integers of {name!r}: use .pcd or .laz")

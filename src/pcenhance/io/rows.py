@@ -1,14 +1,23 @@
 """Rows of numbers as text, for every format that has a text form."""
 
 import csv
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import BinaryIO
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pcenhance.errors import InputError
-from pcenhance.io.columns import BLOCK_ROWS, Columns, blocks, cast_exactly
+from pcenhance.io.columns import (
+    BLOCK_ROWS,
+    RGB,
+    XYZ,
+    Columns,
+    blocks,
+    cast_exactly,
+    without_float16,
+)
 from pcenhance.limits import check_size
 
 Line = tuple[int, str]
@@ -20,6 +29,17 @@ _MISSING = {"", "na", "n/a", "#n/a", "null"}
 def filled_lines(text: Iterable[str], first: int = 1) -> Iterator[Line]:
     """Number the lines and skip the blank ones."""
     return (line for line in enumerate(text, first) if not line[1].isspace())
+
+
+def uncommented_lines(text: Iterable[str]) -> Iterator[Line]:
+    """The filled lines, without what follows a `#`."""
+    return filled_lines(line.partition("#")[0] + " " for line in text)
+
+
+def peek(lines: Iterator[Line], count: int) -> tuple[list[Line], Iterator[Line]]:
+    """The first lines, and an iterator that still yields them."""
+    first = list(islice(lines, count))
+    return first, chain(first, lines)
 
 
 def split(text: str, delimiter: str | None) -> list[str]:
@@ -35,7 +55,7 @@ def number(cell: str) -> float | None:
     if cell.lower() in _MISSING:
         return float("nan")
     try:
-        return float(cell.replace("−", "-"))
+        return None if "_" in cell else float(cell.replace("−", "-"))
     except ValueError:
         return None
 
@@ -54,12 +74,42 @@ def read_rows(lines: Iterable[Line], dtype: np.dtype, delimiter: str | None = No
             texts = [text for _, text in block]
             records = np.loadtxt(texts, wide, None, delimiter, quotechar='"', ndmin=1)
         except ValueError:
-            records = np.empty(0)
+            records = np.empty(0, wide)
         if len(records) != len(block):  # an unclosed quote joins lines
             records = np.array([_parse_line(line, wide, delimiter) for line in block], wide)
         for name in names:
             parts[name].append(_narrow(records[name], dtype[name], name, block))
     return {name: np.concatenate(parts.pop(name)) for name in names}
+
+
+def read_floats(
+    lines: Iterable[Line], names: Sequence[str], delimiter: str | None = None
+) -> Columns:
+    """Parse lines of a format that declares no types."""
+    return read_rows(lines, np.dtype([(name, np.float64) for name in names]), delimiter)
+
+
+def with_natural_types(table: Columns) -> Columns:
+    """Give integer types to the columns of whole numbers, and one type to position and colour."""
+    coloured = set(RGB) <= set(table)
+    singles = [(name,) for name in table if name not in (XYZ + RGB if coloured else XYZ)]
+    groups = [XYZ, *singles]
+    if coloured and max(table[name].max(initial=0) for name in RGB) != 1:  # 1 is a float's white
+        groups.append(RGB)
+    typed = dict(table)
+    for group in groups:
+        for dtype in (np.int32,) if group == XYZ else (np.uint8, np.uint16, np.int32):
+            cast = {name: _as_integers(table[name], dtype) for name in group}
+            if all(values.dtype == dtype for values in cast.values()):
+                typed |= cast
+                break
+    return typed
+
+
+def _as_integers(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """The values in an integer type if that changes none, not even -0.0, or else as they are."""
+    whole = cast_exactly(values, dtype)
+    return whole if whole is not None and np.array_equal(np.signbit(values), whole < 0) else values
 
 
 def read_counted_rows(lines: Iterable[Line], dtype: np.dtype, count: int) -> Columns:
@@ -91,13 +141,13 @@ def check_end(lines: Iterator[Line]) -> None:
 def _parse_line(line: Line, dtype: np.dtype, delimiter: str | None) -> tuple[float, ...]:
     """The slow way, which knows missing values and can say what is wrong."""
     line_number, text = line
-    cells = split(text, delimiter)
-    while len(cells) > len(dtype) and not cells[-1]:
+    cells, names = split(text, delimiter), dtype.names or ()
+    while len(cells) > len(names) and not cells[-1]:
         cells.pop()
-    if len(cells) != len(dtype):
-        raise InputError(f"line {line_number} has {len(cells)} values instead of {len(dtype)}")
+    if len(cells) != len(names):
+        raise InputError(f"line {line_number} has {len(cells)} values instead of {len(names)}")
     values = []
-    for name, cell in zip(dtype.names or (), cells, strict=True):
+    for name, cell in zip(names, cells, strict=True):
         value = number(cell)
         if value is None:
             raise InputError(f"line {line_number}: {cell[:40]!r} in column {name} is not a number")
@@ -130,9 +180,7 @@ def write_rows(file: BinaryIO, columns: Columns, delimiter: str = " ") -> None:
 
 def _digits(values: np.ndarray) -> Iterable[str]:
     if values.dtype.kind == "f":
-        whole = cast_exactly(values, np.int32)
-        if whole is not None and np.array_equal(np.signbit(values), whole < 0):  # keeps -0.0
-            values = whole
-        elif values.itemsize < 8:
-            return values.astype(str).tolist()  # Python would print float64's digits
+        values = _as_integers(without_float16(values), np.int32)
+    if values.dtype == np.float32:
+        return values.astype(str).tolist()  # Python would print float64's digits
     return map(repr, values.tolist())

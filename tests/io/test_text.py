@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+
+from pcenhance import io
+from pcenhance.cloud import PointCloud
+from pcenhance.errors import InputError, OutputError
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5 2 -3 10 20 30\n4 5.25 6 40 50 60",
+        "\ufeff1.5,2,-3,10,20,30\r\n,,,,,\r\n\r\n4,5.25,6,40,50,60\r\n",
+        "1.5, 2, -3, 10, 20, 30,\n4, 5.25, 6, 40, 50, 60,\n",
+        "Site survey\n\nX;Y;Z;R;G;B\n1,5;2;-3;10;20;30\n4;5,25;6;40;50;60\n",
+        "1,5 2 -3 10 20 30\n4 5,25 6 40 50 60\n",
+        "//X Y Z R G B\n2\n1.5\t2\t-3\t10\t20\t30\n# note\n4\t5.25\t6\t40\t50\t60\n",
+        'Red,Green,Blue,"Z (m)",Y (m),X (m)\n10,20,30,−3,2,"1,5"\n40,50,60,6,"5,25",4\n',
+        "Easting|Northing|Height|r|g|b\n1.5|2|-3|10|20|30\nEasting|Northing|Height|r|g|b\n"
+        "4|5.25|6|40|50|60\n",
+    ],
+)
+def test_one_table_saved_many_ways(read, text):
+    cloud = read(".txt", text)
+    assert cloud.xyz.tolist() == [[1.5, 2, -3], [4, 5.25, 6]]
+    assert (cloud.rgb.dtype, cloud.rgb.tolist()) == (np.uint8, [[10, 20, 30], [40, 50, 60]])
+    assert not cloud.properties and not cloud.left_out
+
+
+@pytest.mark.parametrize(
+    ("suffix", "rest", "rgb", "properties"),
+    [
+        (".xyz", "0.5", None, {"intensity": 0.5}),
+        (".xyz", "0 0.6 0.8", None, {"nx": 0, "ny": 0.6, "nz": 0.8}),
+        (".xyz", "0.1 0.2 0.3", [[0.1, 0.2, 0.3]], {}),
+        (".xyz", "0 0 1 7 8 9", [[7, 8, 9]], {"nx": 0, "ny": 0, "nz": 1}),
+        (".xyz", "-900 7 8 9", [[7, 8, 9]], {"intensity": -900}),
+        (".pts", "6 7 8 9", [[7, 8, 9]], {"intensity": 6}),
+        (".xyz", "2.5 -4", None, {"column_4": 2.5, "column_5": -4}),
+    ],
+)
+def test_columns_without_a_header(read, suffix, rest, rgb, properties):
+    cloud = read(suffix, f"1 2 3 {rest}\n")
+    assert cloud.xyz.dtype == np.int32
+    assert (None if cloud.rgb is None else cloud.rgb.tolist()) == rgb
+    assert {name: values[0] for name, values in cloud.properties.items()} == properties
+
+
+def test_words_gaps_and_long_integers(read):
+    time = 2**60 + 1
+    cloud = read(".csv", f'name,x,y,z,t,q\n"a, b",1,2,3,{time},\nc,n/a,2,3,0,1\n')
+    assert cloud.properties["t"].tolist() == [time]
+    assert np.isnan(cloud.properties["q"]).all()
+    assert cloud.left_out == {"name texts": 2, "non-finite rows": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y,z\n", "no points"),
+        ("1 2\n3 4\n", "fewer than three"),
+        ("1 2 3\n4 5\n", "line 2 has 2 values instead of 3"),
+        ("1 2 3o\n4 5 6\n", "line 1: '3o'"),
+        ("x,y,z\n#DIV/0!,2,3\n4,5,6\n", "line 2: '#DIV/0!'"),
+        ("1 2 3 6 7 8 9\n", "colour may start at column 4 or 5"),
+        ("1,234\t2\t3\n", "decimals or thousands"),
+        ("lat,lon,alt\n1,2,3\n", "does not name x, y and z"),
+        ("x,y,z,a,a\n1,2,3,4,5\n", "two columns named 'a'"),
+        ("".join(f"{i},0.5,1.5,2\n" for i in range(5)), "point numbers"),
+        ("1 2 3\n".encode("utf-16"), "save it as UTF-8"),
+    ],
+)
+def test_refusals(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(".csv", text)
+
+
+def test_pts_counts_each_scan(read):
+    assert read(".pts", "1\n1 2 3\n2\n4 5 6\n7 8 9\n").xyz[:, 0].tolist() == [1, 4, 7]
+    with pytest.raises(InputError, match="truncated: it declares 3 points and holds 1"):
+        read(".pts", "3\n1 2 3\n")
+
+
+def test_what_is_written(written):
+    cloud = PointCloud(np.array([[0.1, 2, 3]], "f4"), [[7, 8, 9]], {"intensity": [6]})
+    assert written(".pts", cloud).read_text() == "1\n0.1 2 3 6 7 8 9\n"
+    assert (
+        written(".xyz", cloud).read_text() == "# x y z red green blue intensity\n0.1 2 3 7 8 9 6\n"
+    )
+    assert written(".xyz", PointCloud([[1, 2, 3]], [[7, 8, 9]])).read_text() == "1 2 3 7 8 9\n"
+
+
+def test_csv_names_stay_text_in_spreadsheets(written):
+    cloud = PointCloud([[1, 2, 3]], None, {"=1+1": [4], "@a,b": [5], "'c": [6]})
+    path = written(".csv", cloud)
+    assert path.read_text() == "x,y,z,'=1+1,\"'@a,b\",''c\n1,2,3,4,5,6\n"
+    assert list(io.read(path).properties) == list(cloud.properties)
+
+
+def test_pts_refuses_what_it_cannot_hold(cloud, written):
+    with pytest.raises(OutputError, match="no column for 'curvature'"):
+        written(".pts", cloud)
