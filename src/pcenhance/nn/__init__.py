@@ -1,0 +1,1 @@
+"""Networks, written once against `ops.Ops`: `exact` runs them and `trainable` trains them."""

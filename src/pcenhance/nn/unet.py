@@ -1,0 +1,108 @@
+"""The backbone of every sparse network here: a U-Net of Point Transformer (PT) blocks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcenhance.grid.curves import CURVES, curve_order
+from pcenhance.grid.levels import Level
+from pcenhance.nn.ops import Ops, Tensor
+
+Features = Callable[[slice], np.ndarray]
+"""Makes the input features of some rows of a level."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One level of the U-Net."""
+
+    width: int
+    narrow: int
+    """The channels that xCPE gathers from each neighbour."""
+    down: int
+    """Blocks before the coarser levels."""
+    up: int
+    """Blocks after them."""
+    patch: int = 0
+    """Points that attend to each other; 0 for no attention."""
+
+
+def unet(
+    ops: Ops, name: str, stages: Sequence[Stage], level: Level, inputs: Sequence[Features]
+) -> Tensor:
+    """(N, stages[0].width) features of `level`. `inputs` feed the finest levels, one each."""
+    level.prepared(len(stages))
+
+    def stem(depth: int, rows: slice, add: Tensor | None = None) -> Tensor:
+        if depth >= len(inputs):
+            return add
+        features = ops.input(inputs[depth](rows))
+        return ops.linear(f"{name}.{depth}.stem", features, stages[depth].width, add=add)
+
+    def descend(depth: int, level: Level, x: Tensor) -> Tensor:
+        stage, here = stages[depth], f"{name}.{depth}"
+        for index in range(stage.down):
+            x = pt_block(ops, f"{here}.down{index}", stage, level, x, index)
+        if depth + 1 < len(stages):
+
+            def pool(rows: slice) -> Tensor:
+                children = ops.gather(x, level.families[rows])
+                pooled = ops.linear(f"{here}.pool", children, stages[depth + 1].width)
+                return stem(depth + 1, rows, pooled)
+
+            above = descend(depth + 1, level.above, ops.rows(len(level.above), pool))
+            x = _unpool(ops, here, level, above, x)
+        for index in range(stage.up):
+            x = pt_block(ops, f"{here}.up{index}", stage, level, x, stage.down + index)
+        return x
+
+    return descend(0, level, ops.rows(len(level), lambda rows: stem(0, rows)))
+
+
+def pt_block(ops: Ops, name: str, stage: Stage, level: Level, x: Tensor, index: int) -> Tensor:
+    """Three residual steps: xCPE, attention along the `index`th curve, and an MLP."""
+    narrow = ops.rows(len(x), lambda rows: ops.linear(f"{name}.narrow", x[rows], stage.narrow))
+
+    def xcpe(rows: slice) -> Tensor:
+        mixed = ops.conv(f"{name}.conv", narrow, level.neighbours[rows], stage.width)
+        return ops.linear(f"{name}.xcpe", mixed, stage.width, add=x[rows])
+
+    def mlp(y: Tensor) -> Tensor:
+        hidden = ops.linear(f"{name}.hidden", y, 2 * stage.width, relu=True)
+        return ops.linear(f"{name}.mlp", hidden, stage.width, add=y)
+
+    if not stage.patch:
+        return ops.rows(len(x), lambda rows: mlp(xcpe(rows)))
+
+    placed = ops.rows(len(x), xcpe)
+    order = curve_order(level.keys, index % CURVES)
+    rank = np.empty((len(x), 1), np.int32)
+    rank[order, 0] = np.arange(len(x))
+    patches = np.append(order, [-1] * (-len(x) % stage.patch)).astype(np.int32)[:, None]
+
+    def attention(rows: slice) -> Tensor:
+        qkv = ops.linear(f"{name}.qkv", ops.gather(placed, patches[rows]), 3 * stage.width)
+        return ops.attend(qkv, stage.patch)
+
+    attended = ops.rows(len(patches), attention)
+
+    def finish(rows: slice) -> Tensor:
+        heads = ops.gather(attended, rank[rows])
+        return mlp(ops.linear(f"{name}.heads", heads, stage.width, add=placed[rows]))
+
+    return ops.rows(len(x), finish)
+
+
+def _unpool(ops: Ops, name: str, level: Level, above: Tensor, skip: Tensor) -> Tensor:
+    """A transposed 2×2×2 convolution at half the width, projected and added to the skip."""
+    width = skip.shape[1]
+    spread = ops.rows(
+        len(above), lambda rows: ops.linear(f"{name}.spread", above[rows], 4 * width, relu=True)
+    ).reshape(-1, width // 2)
+
+    def join(rows: slice) -> Tensor:
+        own = ops.gather(spread, level.seats[rows, None])
+        return ops.linear(f"{name}.unpool", own, width, add=skip[rows])
+
+    return ops.rows(len(skip), join)

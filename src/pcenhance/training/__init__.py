@@ -1,0 +1,1 @@
+"""Training data, the training loop, and one task for each model."""
