@@ -1,0 +1,1 @@
+"""The codec that needs no other program: a learned octree coder and a learned RAHT."""
