@@ -1,0 +1,176 @@
+"""The walk from the root to the voxels that the encoder, the decoder and training share."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcenhance.codecs.builtin.colour import context, haar, network, nodes, quantiser
+from pcenhance.grid import morton
+from pcenhance.grid.levels import CENTRE, Level
+from pcenhance.nn.exact import ExactOps
+from pcenhance.nn.ops import Tensor
+
+_HEAVY_VOXELS = 8  # a level with this many voxels for each block can afford the heavy network
+_LONELY = 64  # where fewer than one parent in this many is a block, neighbours are not looked for
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """One octree level on its way to being decoded. A block is a parent of several children."""
+
+    level: Level
+    height: int
+    """0 for the voxels."""
+    heavy: bool
+    lonely: bool
+    step: int
+    parents: np.ndarray
+    nodes: np.ndarray
+    truth: np.ndarray | None
+    """The nodes' real mean colours, when encoding."""
+
+    def around(self, blocks: np.ndarray) -> np.ndarray:
+        if not self.lonely:
+            return self.level.above.neighbours.take(blocks, axis=0)
+        table = np.full((len(blocks), 27), -1, np.int32)
+        table[:, CENTRE] = blocks
+        return table
+
+    def members(self, blocks: np.ndarray) -> np.ndarray:
+        return self.level.families.take(blocks, axis=0)
+
+    def features(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        known = self.nodes, self.parents, self.level.families, self.around(blocks)
+        return context.features(*known, self.level.above.keys[blocks] & 7, self.step)
+
+    def errors(self, members: np.ndarray, means: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The coefficients of what a prediction misses."""
+        assert self.truth is not None
+        return haar.forward(self.truth.take(members, axis=0) - means, weights, self.step)
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """Blocks that are predicted together, and then coded together."""
+
+    split: Split
+    blocks: np.ndarray  # (n,) rows of the parents
+    slots: np.ndarray  # (n,) see `haar.SLOT_MASKS`
+    outputs: np.ndarray  # (n, network.OUTPUTS)
+    means: np.ndarray  # (n, 8, 3) predicted
+    weights: np.ndarray  # (n, 8)
+    levels: np.ndarray
+    """(n, 24) quantised coefficients: the encoder's choice, or zeros for the decoder to fill in."""
+
+
+class Descent:
+    """Iterate over the passes, coding each; `colours` then starts with the voxels' Y, U and V."""
+
+    def __init__(
+        self,
+        ops: ExactOps,
+        voxels: np.ndarray,
+        step: int,
+        mean: np.ndarray,
+        sums: np.ndarray | None,
+    ) -> None:
+        """`mean` is the cloud's decoded colour; `sums` is `space.running_yuv`, when encoding."""
+        self._ops, self._voxels, self._step, self._sums = ops, voxels, step, sums
+        self._shape = network.Shape(**ops.model.shape)
+        self._prices = None if sums is None else quantiser.bit_prices(ops.model.tables["sigmoid"])
+        top = np.zeros((1, nodes.COLUMNS), np.int32)
+        top[0, :3] = mean
+        self.colours = nodes.inherit(top, np.array([1]), np.array([len(voxels)]))
+
+    def __iter__(self) -> Iterator[Pass]:
+        level, bounds = Level(self._voxels, morton.BITS), np.arange(len(self._voxels) + 1)
+        tree = []  # each level, with the first voxel of each of its nodes and the end of the last
+        while len(level) > 1:
+            tree.append((level, bounds))
+            level, bounds = level.above, np.append(bounds[level.starts], len(self._voxels))
+        while tree:
+            level, bounds = tree.pop()
+            if len(level) > len(level.above):
+                yield from self._passes(level, len(tree), bounds)
+
+    def _passes(self, level: Level, height: int, bounds: np.ndarray) -> Iterator[Pass]:
+        counts, weights = np.diff(level.starts, append=len(level)), np.diff(bounds)
+        blocks = np.flatnonzero(counts > 1)
+        truth = None
+        if self._sums is not None:
+            totals = np.diff(self._sums.take(bounds, axis=0), axis=0)
+            truth = (totals // weights[:, None] if height else totals).astype(np.int32)
+        split = Split(
+            level,
+            height,
+            heavy=len(blocks) * _HEAVY_VOXELS <= len(self._voxels),
+            lonely=len(blocks) * _LONELY < len(counts),
+            step=self._step,
+            parents=self.colours,
+            nodes=nodes.inherit(self.colours, counts, weights),
+            truth=truth,
+        )
+
+        def interpolate(rows: slice) -> None:
+            tables = split.members(blocks[rows]), split.around(blocks[rows])
+            nodes.interpolate(split.nodes, split.parents, *tables)
+
+        self._each(len(blocks), interpolate)
+        turns = context.PASS_OF[level.above.keys[blocks] & 7]
+        for turn in range(context.PASS_OF.max() + 1):
+            if len(chosen := blocks[turns == turn]):
+                batch = self._predict(split, chosen)
+                yield batch
+                self._reconstruct(batch)
+        self.colours = split.nodes
+
+    def _predict(self, split: Split, blocks: np.ndarray) -> Pass:
+        count = len(blocks)
+        batch = Pass(
+            split,
+            blocks,
+            slots=np.empty(count, np.int64),
+            outputs=np.empty((count, network.OUTPUTS), np.int16),
+            means=np.empty((count, 8, 3), np.int32),
+            weights=np.empty((count, 8), np.int32),
+            levels=np.zeros((count, 24), np.int32),
+        )
+
+        def predict(rows: slice) -> None:
+            features, scales = split.features(blocks[rows])
+            outputs = self._ops.output(
+                network.outputs(self._ops, self._shape, split.heavy, features)
+            )
+            members = split.members(blocks[rows])
+            means, weights = nodes.predict(split.nodes, members, outputs, scales)
+            slots = haar.SLOT_MASKS[np.packbits(members >= 0, bitorder="little")]
+            batch.slots[rows], batch.outputs[rows] = slots, outputs
+            batch.means[rows], batch.weights[rows] = means, weights
+            if self._prices is not None:
+                errors = split.errors(members, means, weights)
+                batch.levels[rows] = quantiser.quantise(errors, outputs, slots, self._prices)
+
+        self._each(count, predict)
+        return batch
+
+    def _reconstruct(self, batch: Pass) -> None:
+        def reconstruct(rows: slice) -> None:
+            means, split = batch.means[rows], batch.split
+            changes = np.zeros_like(means)
+            if len(coded := np.flatnonzero(batch.levels[rows].any(axis=1))):
+                at = coded + rows.start
+                coefficients = quantiser.dequantise(batch.levels[at], batch.outputs[at])
+                changes[coded] = haar.inverse(coefficients, batch.weights[at], split.step)
+            nodes.settle(split.nodes, split.members(batch.blocks[rows]), means, changes, split.step)
+
+        self._each(len(batch.blocks), reconstruct)
+
+    def _each(self, count: int, work: Callable[[slice], None]) -> None:
+        """Spread work that stores its own results over the device's threads."""
+
+        def run(rows: slice) -> Tensor:
+            work(rows)
+            return self._ops.input(np.empty((rows.stop - rows.start, 0)))
+
+        self._ops.rows(count, run)

@@ -1,0 +1,57 @@
+"""The lossy stream: the cloud's mean colour, then the levels of each pass of the descent."""
+
+from math import isqrt
+
+import numpy as np
+
+from pcenhance.codecs.builtin.colour import space, symbols
+from pcenhance.codecs.builtin.colour.descent import Descent, Pass
+from pcenhance.codecs.builtin.entropy import Coder
+from pcenhance.codecs.builtin.mixer import Mixer
+from pcenhance.nn.exact import ExactOps
+from pcenhance.nn.ops import LIMIT
+
+_FINEST_MEAN = 1 << space.FRACTION - 3
+_DOUBTS = np.array([60, 60, 60])
+_RUN = 512
+
+
+def code(
+    ops: ExactOps, coder: Coder, voxels: np.ndarray, rgb: np.ndarray | None, qp: int
+) -> np.ndarray:
+    """Encode `rgb`, or decode if it is `None`, and return the decoded colours."""
+    descent = begin(ops, coder, voxels, rgb, qp)
+    mixer = Mixer(ops.model.tables["sigmoid"], _DOUBTS, table_bits=16)
+    for batch in descent:
+        _code_pass(coder, mixer, batch, None if rgb is None else batch.levels)
+    return space.to_rgb(descent.colours)
+
+
+def begin(
+    ops: ExactOps, coder: Coder, voxels: np.ndarray, rgb: np.ndarray | None, qp: int
+) -> Descent:
+    """Code the mean colour, from which the descent starts."""
+    step = space.step_of(qp)
+    grain = max(step // isqrt(len(voxels)), _FINEST_MEAN)
+    low, high = space.LOW // grain, -(-space.HIGH // grain)
+    sums = index = None
+    if rgb is not None:
+        sums = space.running_yuv(np.ascontiguousarray(rgb))
+        index = (sums[-1] // len(voxels) + grain // 2) // grain - low
+    mean = (coder.uniform(high - low + 1, index) + low) * grain
+    return Descent(ops, voxels, step, np.clip(mean, space.LOW, space.HIGH), sums)
+
+
+def _code_pass(coder: Coder, mixer: Mixer, batch: Pass, levels: np.ndarray | None) -> None:
+    outputs, height = batch.outputs.ravel(), batch.split.height
+
+    def decide(
+        rung: int, rows: np.ndarray, columns: np.ndarray, bits: np.ndarray | None
+    ) -> np.ndarray:
+        parts = outputs[columns + batch.outputs.shape[1] * rows[:, None]]
+        logits = (parts[:, 0] + parts[:, 1] + parts[:, 2]).clip(-LIMIT, LIMIT)
+        return mixer.code(coder, logits, columns + 256 * height, bits, run=_RUN)
+
+    blocks, indices, ranks = symbols.code_ranks(decide, batch.slots, levels)
+    values = None if levels is None else levels[blocks, indices]
+    batch.levels[blocks, indices] = symbols.code_within_ranks(coder, ranks, values)
