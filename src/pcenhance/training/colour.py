@@ -126,7 +126,7 @@ class ColourTask(ExactTask):
         worth = 2 ** ((max(qp, 16) - 34) / 8)
         for batch in lossy.begin(exact, Encoder(), crop.voxels, crop.rgb, qp):
             split = batch.split
-            errors = split.errors(split.members(batch.blocks), batch.means, batch.weights)
+            errors = split.errors(batch.members, batch.means, batch.weights)
             energy = np.einsum("ij,ij->i", errors, errors) / haar.STEP**2
             chances = np.minimum(worth * (0.01 + np.log1p(energy)) * 0.6, 1)
             chances *= min(1, _KEPT / 8 / chances.sum())
@@ -170,8 +170,7 @@ class ColourTask(ExactTask):
 def _rows(batch: Pass, kept: np.ndarray, missed: np.ndarray) -> Rows:
     """Coefficients are (n, 3, 8), in steps."""
     split, weights = batch.split, batch.weights[kept]
-    features, scales = split.features(batch.blocks[kept])
-    members = split.members(batch.blocks[kept])
+    features, scales, members = split.features(batch.blocks[kept])
     plain, _ = nodes.predict(split.nodes, members, np.zeros_like(batch.outputs[kept]), scales)
     # The transform of each child alone, three at a time, large enough to lose nothing to rounding.
     large = 1 << 12

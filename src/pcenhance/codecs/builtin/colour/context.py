@@ -3,6 +3,7 @@
 import numpy as np
 
 from pcenhance.codecs.builtin.colour.nodes import NEWS, ROOT, ROOT_BITS, log2
+from pcenhance.codecs.builtin.colour.orientation import turned
 from pcenhance.codecs.builtin.colour.space import FRACTION
 from pcenhance.grid.levels import CENTRE, cube, locate
 from pcenhance.jit import kernel
@@ -25,8 +26,10 @@ _NEWS = 292  # (2, 2) the parent's, and its neighbours' mean
 _COLOUR = 296  # (3,)
 _LOGS = 299  # (5,) two scales in steps, the neighbour count, the size and the step
 _PLACE = 304  # (8,) one-hot
-FEATURES = 312
+_DECODED = 312  # (3,) by axis, whether the neighbours along it are decoded
+FEATURES = 315
 
+_TURNED_PLACES, _TURNED_COLUMNS, _TURNED_CELLS = turned(2), turned(3), turned(4)
 _CELLS = cube(-1, 2)
 _SEATS = locate(_CELLS)
 _NEAREST = np.clip(_CELLS, 0, 1) @ (4, 2, 1)
@@ -44,9 +47,13 @@ def features(
     families: np.ndarray,
     around: np.ndarray,
     places: np.ndarray,
+    orientations: np.ndarray,
     step: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """(n, FEATURES) inputs, and (n, 2, 3) the scales of the corrections and of the shift."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(n, FEATURES) inputs, (n, 2, 3) the scales of the corrections and of the shift, and the
+    (n, 8) members, all as the blocks are oriented.
+    """
+    members = np.empty((len(around), 8), np.int32)
     result = np.empty((len(around), FEATURES), np.float32)
     scales = np.empty((len(around), 2, 3), np.int64)
     raw = np.empty(FEATURES, np.int64)
@@ -55,7 +62,7 @@ def features(
     for row in range(len(around)):
         raw[:] = 0
         pulls[:] = 0
-        parent = around[row, CENTRE]
+        parent, turn, view = around[row, CENTRE], PASS_OF[places[row]], orientations[row]
         per_size = (ONE << 24) // parents[parent, ROOT]
 
         # What is present is listed first, which needs no branch that cannot be predicted.
@@ -63,13 +70,14 @@ def features(
         for column in range(27):
             found[count, 0] = column
             count += around[row, column] >= 0
-        luma = chroma = 0
+        luma = chroma = contrast = 0
         for index in range(count):
-            column = found[index, 0]
-            other = np.uint32(around[row, column])
+            other = np.uint32(around[row, found[index, 0]])
+            column = _TURNED_COLUMNS[view, found[index, 0]]
             at = _AROUND + column
             for channel in range(3):
                 raw[at + _SPAN * channel] = parents[other, channel] - parents[parent, channel]
+            contrast += raw[at]
             luma += abs(raw[at])
             chroma += abs(raw[at + _SPAN]) + abs(raw[at + 2 * _SPAN])
             raw[_SIZES + column] = min(parents[other, ROOT] * per_size >> 24, 3 * ONE)
@@ -86,18 +94,19 @@ def features(
             found[cells, 0], found[cells, 1] = cell, child
             cells += (other | child) >= 0
         for index in range(cells):
-            cell, child = found[index, 0], found[index, 1]
+            cell, child = _TURNED_CELLS[view, found[index, 0]], found[index, 1]
             raw[_WINDOW + cell] = nodes[child, 0] - parents[parent, 0]
             luma += abs(raw[_WINDOW + cell])
             raw[_CELL_SIZES + cell] = min(nodes[child, ROOT] * per_size >> 23, 3 * ONE)
-            place, pull = np.uint32(_NEAREST[cell]), _PULLS[PASS_OF[places[row]], cell]
+            place, pull = np.uint32(_NEAREST[cell]), _PULLS[turn, found[index, 0]]
             pulls[place] += pull
             for channel in range(3):
                 raw[_PULL + _SPAN * channel + place] += pull * nodes[child, channel]
             for part in range(2):
                 raw[_CHILD_NEWS + 2 * place + part] += pull * nodes[child, NEWS + part] >> 4
-        for place in range(8):
-            child = families[parent, place]
+        for real in range(8):
+            place, child = _TURNED_PLACES[view, real], families[parent, real]
+            members[row, place] = child
             share = (child >= 0) * (ONE << 10) // (pulls[place] + 4)
             for channel in range(3):
                 at = _PULL + _SPAN * channel + place
@@ -121,12 +130,20 @@ def features(
         raw[_LOGS + 2] = 8 * count - 96
         raw[_LOGS + 3] = (log2(parents[parent, ROOT]) >> 1) - 128
         raw[_LOGS + 4] = (log2(step) >> 1) - 320
-        raw[_PLACE + places[row]] = ONE
+        raw[_PLACE + _TURNED_PLACES[view, places[row]]] = ONE
+        for axis in range(3):
+            stride = _TURNED_PLACES[view, 1 << axis] ^ _TURNED_PLACES[view, 0]
+            raw[_DECODED + (stride >> 1)] = ONE * (turn ^ PASS_OF[1 << axis] < turn)
 
+        # A block and its negative look the same. Without that, training chases its own bias.
+        if contrast < 0:
+            for channel in range(3):
+                scales[row, 0, channel] *= -1
+                scales[row, 1, channel] *= -1
         per_luma, per_chroma = (ONE << 32) // scales[row, 0, 0], (ONE << 32) // scales[row, 0, 1]
         for column in range(_CELL_SIZES):
             factor = per_luma if column < _AROUND + _SPAN else per_chroma
             raw[column] = raw[column] * factor + (1 << 31) >> 32
         for column in range(FEATURES):
             result[row, column] = min(max(raw[column], -LIMIT), LIMIT)
-    return result, scales
+    return result, scales, members

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcenhance.codecs.builtin.colour import context, haar, network, nodes, quantiser
+from pcenhance.codecs.builtin.colour.orientation import orientations
 from pcenhance.grid import morton
 from pcenhance.grid.levels import CENTRE, Level
 from pcenhance.nn.exact import ExactOps
@@ -40,9 +41,12 @@ class Split:
     def members(self, blocks: np.ndarray) -> np.ndarray:
         return self.level.families.take(blocks, axis=0)
 
-    def features(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        known = self.nodes, self.parents, self.level.families, self.around(blocks)
-        return context.features(*known, self.level.above.keys[blocks] & 7, self.step)
+    def features(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """See `context.features`."""
+        around, places = self.around(blocks), self.level.above.keys[blocks] & 7
+        views = orientations(around, self.members(blocks))
+        known = self.nodes, self.parents, self.level.families
+        return context.features(*known, around, places, views, self.step)
 
     def errors(self, members: np.ndarray, means: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The coefficients of what a prediction misses."""
@@ -56,6 +60,7 @@ class Pass:
 
     split: Split
     blocks: np.ndarray  # (n,) rows of the parents
+    members: np.ndarray  # (n, 8) rows of their children, as oriented; -1 for none
     slots: np.ndarray  # (n,) see `haar.SLOT_MASKS`
     outputs: np.ndarray  # (n, network.OUTPUTS)
     means: np.ndarray  # (n, 8, 3) predicted
@@ -130,6 +135,7 @@ class Descent:
         batch = Pass(
             split,
             blocks,
+            members=np.empty((count, 8), np.int32),
             slots=np.empty(count, np.int64),
             outputs=np.empty((count, network.OUTPUTS), np.int16),
             means=np.empty((count, 8, 3), np.int32),
@@ -138,14 +144,13 @@ class Descent:
         )
 
         def predict(rows: slice) -> None:
-            features, scales = split.features(blocks[rows])
+            features, scales, members = split.features(blocks[rows])
             outputs = self._ops.output(
                 network.outputs(self._ops, self._shape, split.heavy, features)
             )
-            members = split.members(blocks[rows])
             means, weights = nodes.predict(split.nodes, members, outputs, scales)
             slots = haar.SLOT_MASKS[np.packbits(members >= 0, bitorder="little")]
-            batch.slots[rows], batch.outputs[rows] = slots, outputs
+            batch.members[rows], batch.slots[rows], batch.outputs[rows] = members, slots, outputs
             batch.means[rows], batch.weights[rows] = means, weights
             if self._prices is not None:
                 errors = split.errors(members, means, weights)
@@ -162,7 +167,7 @@ class Descent:
                 at = coded + rows.start
                 coefficients = quantiser.dequantise(batch.levels[at], batch.outputs[at])
                 changes[coded] = haar.inverse(coefficients, batch.weights[at], split.step)
-            nodes.settle(split.nodes, split.members(batch.blocks[rows]), means, changes, split.step)
+            nodes.settle(split.nodes, batch.members[rows], means, changes, split.step)
 
         self._each(len(batch.blocks), reconstruct)
 
