@@ -1,1 +1,47 @@
-"""A learned codec and upsampler for coloured point clouds."""
+"""A learned codec and upsampler for coloured point clouds. docs/api.md describes these names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from pcenhance.errors import PcenhanceError
+
+if TYPE_CHECKING:
+    from pcenhance.api import decode, encode
+    from pcenhance.cloud import PointCloud
+    from pcenhance.io import read, write
+    from pcenhance.metrics import evaluate
+    from pcenhance.pipeline.describe import describe
+    from pcenhance.pipeline.toolkit import Toolkit
+    from pcenhance.upsampling import upsample
+
+__all__ = [
+    "PcenhanceError",
+    "PointCloud",
+    "Toolkit",
+    "decode",
+    "describe",
+    "encode",
+    "evaluate",
+    "read",
+    "upsample",
+    "write",
+]
+
+# Each is imported when first used, so that `pcenhance --help` loads neither NumPy nor Numba.
+_HOMES = {
+    "PointCloud": "cloud",
+    "Toolkit": "pipeline.toolkit",
+    "decode": "api",
+    "describe": "pipeline.describe",
+    "encode": "api",
+    "evaluate": "metrics",
+    "read": "io",
+    "upsample": "upsampling",
+    "write": "io",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -82,10 +82,12 @@ class PointCloud:
 
     def take(self, rows: np.ndarray | slice) -> "PointCloud":
         """The points that indices, a mask or a slice select, with all that they carry."""
+        if not (isinstance(rows, np.ndarray) and rows.dtype.kind in "iu"):
+            rows = np.arange(len(self))[rows]  # `take` is several times quicker than indexing
         return replace(
             self,
-            xyz=self.xyz[rows],
-            rgb=None if self.rgb is None else self.rgb[rows],
+            xyz=self.xyz.take(rows, axis=0),
+            rgb=None if self.rgb is None else self.rgb.take(rows, axis=0),
             properties={name: values[rows] for name, values in self.properties.items()},
         )
 
@@ -141,6 +143,8 @@ def to_8bit(rgb: np.ndarray, peak: float) -> np.ndarray:
 def from_8bit(rgb8: np.ndarray, dtype: DTypeLike, peak: float) -> np.ndarray:
     """uint8 colours in another type and range: the inverse of `to_8bit`."""
     kind: np.dtype = np.dtype(dtype)
+    if kind == np.uint8 and peak == 255:
+        return rgb8
     levels = np.arange(256) * peak / 255
     if kind.kind == "f":
         levels = np.minimum(levels, np.finfo(kind.str).max)

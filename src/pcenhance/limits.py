@@ -1,10 +1,13 @@
-"""The largest clouds that are accepted, checked before a header's word is taken for anything."""
+"""The largest clouds and settings accepted, checked before a header's word is taken for anything."""
 
 from pcenhance.errors import InputError
 
 MAX_POINTS = 500_000_000
 MAX_PROPERTIES = 1024
 """Per point, besides position and colour."""
+MIN_QP, MAX_QP = 4, 51
+MAX_DENOMINATOR = 1024
+"""Of a scale."""
 
 
 def check_size(points: int, properties: int = 0) -> None:

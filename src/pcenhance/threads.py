@@ -39,3 +39,17 @@ def single_threaded_blas() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _limit.close()
+
+
+@contextmanager
+def limited_openmp(threads: int) -> Iterator[None]:
+    """Hold the calling thread's k-d tree searches to `threads`."""
+    with _openmp().limit(limits=threads):
+        yield
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    import pykdtree.kdtree  # noqa: F401  (its OpenMP library must be loaded to be found)
+
+    return ThreadpoolController().select(user_api="openmp")

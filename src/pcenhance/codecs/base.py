@@ -9,9 +9,6 @@ from typing import Protocol
 
 import numpy as np
 
-MIN_QP = 4
-MAX_QP = 51
-
 
 class Codec(Protocol):
     name: str

@@ -69,3 +69,24 @@ def voxel_set(xyz: np.ndarray) -> np.ndarray:
     """The distinct keys of `xyz`, ascending."""
     keys = np.sort(to_keys(xyz))
     return keys[run_starts(keys)]
+
+
+@kernel
+def find(voxels: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """The row of each of the ascending `keys` in `voxels`, or -1."""
+    rows = np.empty(len(keys), np.int64)
+    other = 0
+    for row in range(len(keys)):
+        while other < len(voxels) - 1 and voxels[other] < keys[row]:
+            other += 1
+        rows[row] = other if voxels[other] == keys[row] else -1
+    return rows
+
+
+def low_corner(xyz: np.ndarray) -> np.ndarray:
+    """The least value of each column, several times quicker than `xyz.min(axis=0)`."""
+    return np.array([column.min() for column in xyz.T])
+
+
+def high_corner(xyz: np.ndarray) -> np.ndarray:
+    return np.array([column.max() for column in xyz.T])

@@ -72,7 +72,7 @@ def match(source: PointSet, target: PointSet, *, ties: bool = True) -> Matches:
     pending = np.arange(len(source))
     if source.is_voxels and target.is_voxels:
         # A voxel that both sets hold has no rival, so it needs no search.
-        twins = _twins(source.keys, target.keys)
+        twins = morton.find(target.keys, source.keys)
         shared, pending = np.flatnonzero(twins >= 0), np.flatnonzero(twins < 0)
         pairs.append((shared, twins[shared], np.ones(len(shared), bool)))
     widths = _WIDTHS if ties else (1,)
@@ -111,7 +111,7 @@ def group_means(groups: np.ndarray, rows: np.ndarray, values: np.ndarray, size: 
 
 def _cells(xyz: np.ndarray) -> np.ndarray:
     """Positions on the finest grid that a Morton key can hold."""
-    offsets = xyz - [column.min() for column in xyz.T]
+    offsets = xyz - morton.low_corner(xyz)
     offsets /= offsets.max() or 1.0
     offsets *= morton.EXTENT - 1
     return offsets
@@ -136,18 +136,6 @@ def _differs_from_previous(xyz: np.ndarray) -> np.ndarray:
         for axis in range(3):
             differs[row] |= xyz[row, axis] != xyz[row - 1, axis]
     return differs
-
-
-@kernel
-def _twins(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The row of each key in `others`, or -1. Both ascend."""
-    twins = np.empty(len(keys), np.int64)
-    other = 0
-    for row in range(len(keys)):
-        while other < len(others) - 1 and others[other] < keys[row]:
-            other += 1
-        twins[row] = other if others[other] == keys[row] else -1
-    return twins
 
 
 @kernel

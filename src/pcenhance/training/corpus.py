@@ -3,18 +3,24 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from pcenhance.cloud import colour_range, to_8bit
 from pcenhance.errors import InputError
-from pcenhance.grid import morton
+from pcenhance.grid import morton, tiles
+from pcenhance.grid.voxelising import choose_grid
+from pcenhance.io import READABLE, atomic_output, read
 
 MESH_SUFFIXES = {".glb", ".gltf", ".obj", ".off", ".ply", ".stl"}
 DENSE_STYLES = ("sampled", "rasterised", "fused")
 _STYLE_SHARES = {"sampled": 0.27, "rasterised": 0.33, "fused": 0.2, "frame": 0.06, "thinned": 0.14}
 _BLOCK_BITS = 3 * 4
+_FEWEST_POINTS = 1000
+_WIDEST = 1 << 15  # so that many crops fit side by side in one Morton key
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +76,6 @@ def side_by_side(crops: Sequence[np.ndarray], period: int = 1) -> np.ndarray:
 
 def load_corpus(folder: Path, cache: Path, *, seed: int, poses: int) -> Corpus:
     """Capture each mesh under `folder` in `poses` ways, keeping the results in `cache`."""
-    from pcenhance.io import READABLE
-
     paths = sorted(p for p in folder.rglob("*") if p.suffix.lower() in MESH_SUFFIXES | READABLE)
     if not paths:
         raise InputError(f"{folder} holds no meshes or clouds")
@@ -96,8 +100,6 @@ def validation_files(paths: Sequence[Path]) -> set[Path]:
 
 
 def _cached_samples(path: Path, cache: Path, seed: int, poses: int) -> Iterator[Sample]:
-    from pcenhance.io.output import atomic_output
-
     content = zlib.crc32(path.read_bytes())
     stored = cache / f"{path.stem}-{content:08x}-{seed}-{poses}.npz"
     if not stored.exists():
@@ -133,13 +135,25 @@ def _samples(path: Path, rng: np.random.Generator, poses: int) -> Iterator[Sampl
 
 
 def _users_cloud(path: Path, rng: np.random.Generator) -> Sample:
-    raise NotImplementedError
+    """On the grid that the encoder would give it; without any far outliers."""
+    cloud = read(path)
+    grid = choose_grid(cloud, None, lossless=False)
+    parts = tiles.split(cloud.xyz, grid, Fraction(1), len(cloud)).tiles
+    cloud = cloud.take(max(parts, key=len, default=np.arange(0)))
+    voxels = grid.voxels(cloud.xyz)
+    if len(cloud) < _FEWEST_POINTS or np.ptp(voxels, axis=0).max() >= _WIDEST:
+        raise InputError(
+            f"cannot train on {path}: a cloud needs {_FEWEST_POINTS:,} points or more, "
+            f"within {_WIDEST:,} voxels on each axis"
+        )
+    rgb = None if cloud.rgb is None else to_8bit(cloud.rgb, colour_range(cloud.rgb)).astype(float)
+    return _voxelised("cloud", voxels, rgb, rng)
 
 
 def _voxelised(
     style: str, xyz: np.ndarray, rgb: np.ndarray | None, rng: np.random.Generator
 ) -> Sample:
-    keys = morton.to_keys(xyz - [xyz[:, axis].min() for axis in range(3)])
+    keys = morton.to_keys(xyz - morton.low_corner(xyz))
     order = np.argsort(keys)
     starts = morton.run_starts(keys[order])
     if rgb is not None:

@@ -38,7 +38,7 @@ class Schedule:
     steps: int | None = None
     """If given, the run's length in place of `minutes`, which makes it repeatable."""
     seed: int = 0
-    rate: float = 3e-3
+    rate: float = 4e-3
 
 
 @dataclass(frozen=True)

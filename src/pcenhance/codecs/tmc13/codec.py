@@ -123,7 +123,7 @@ def _from_corner(voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(voxels) > stored.MAX_COUNT:
         raise InputError(f"TMC13 codes at most {stored.MAX_COUNT} voxels at once")
     xyz = morton.to_xyz(voxels)
-    origin = np.array([column.min() for column in xyz.T])
+    origin = morton.low_corner(xyz)
     if origin.any():
         xyz -= origin
     return xyz, origin

@@ -2,8 +2,8 @@
 
 from fractions import Fraction
 
-from pcenhance.codecs.base import MAX_QP, MIN_QP
 from pcenhance.errors import InputError
+from pcenhance.limits import MAX_QP, MIN_QP
 
 Flags = tuple[str, ...]
 

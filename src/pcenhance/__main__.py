@@ -1,0 +1,3 @@
+from pcenhance.cli.main import main
+
+main()

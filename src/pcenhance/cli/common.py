@@ -1,0 +1,117 @@
+"""Options and output that the commands share. Heavy modules are imported inside commands."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pcenhance.errors import InputError
+
+Command = Callable[..., None]
+FILE = click.Path(path_type=Path, readable=False)
+
+force_option = click.option("--force", "-f", is_flag=True, help="Replace an existing output.")
+ascii_option = click.option("--ascii", is_flag=True, help="Write PLY or PCD as text.")
+device_option = click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda"]),
+    default="auto",
+    help="Where networks run. auto uses a GPU if there is one.",
+)
+threads_option = click.option(
+    "--threads", type=click.IntRange(1), help="CPU threads.  [default: every core]"
+)
+tmc3_option = click.option("--tmc3", type=FILE, help="TMC13's program.")
+weights_option = click.option(
+    "--weights", type=FILE, multiple=True, help="A model from `pcenhance train`. Repeatable."
+)
+
+
+@dataclass(frozen=True)
+class Console:
+    json: bool
+    quiet: bool
+
+    @contextmanager
+    def progress(self, label: str) -> Iterator[Callable[[float], None]]:
+        """Yields a function that takes the share done. A bar shows only on a terminal."""
+        if self.quiet or not sys.stderr.isatty():
+            yield lambda done: None
+            return
+        from tqdm import tqdm
+
+        with tqdm(total=1.0, desc=label, leave=False, bar_format="{l_bar}{bar}| {elapsed}") as bar:
+            yield lambda done: bar.update(min(done, 1) - bar.n)
+
+    def report(
+        self, summary: str, facts: Mapping[str, Any], details: Mapping[str, str] = {}
+    ) -> None:
+        """End a command: `facts` as JSON, or a table of `details` and the summary line."""
+        if self.json:
+            click.echo(json.dumps(_finite(facts), default=str))
+        elif not self.quiet:
+            width = max(map(len, details), default=0)
+            lines = [f"{name:<{width}}  {value}" for name, value in details.items()]
+            click.echo("\n".join(map(_printable, [*lines, summary])))
+
+
+def with_console(command: Command) -> Command:
+    """Adds `--json` and `--quiet`, which the command gets as `console`."""
+
+    @click.option("--json", is_flag=True, help="Print the result as one line of JSON.")
+    @click.option("--quiet", "-q", is_flag=True, help="Print only errors.")
+    @wraps(command)
+    def wrapped(json: bool, quiet: bool, **options: Any) -> None:
+        command(console=Console(json, quiet), **options)
+
+    return wrapped
+
+
+def with_toolkit(command: Command) -> Command:
+    """Adds the options of a `Toolkit`, which the command gets as `toolkit`."""
+
+    @device_option
+    @threads_option
+    @tmc3_option
+    @weights_option
+    @wraps(command)
+    def wrapped(
+        device: str, threads: int | None, tmc3: Path | None, weights: list[Path], **options: Any
+    ) -> None:
+        from pcenhance import Toolkit
+
+        toolkit = Toolkit(device=device, threads=threads, tmc3=tmc3, weights=weights)
+        command(toolkit=toolkit, **options)
+
+    return wrapped
+
+
+def read_stream(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def left_out_note(left_out: Mapping[str, int]) -> list[str]:
+    counts = [f"{count:,} {name}" for name, count in left_out.items() if count]
+    return [f"left out {', '.join(counts)}"] if counts else []
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity, which is the PSNR of a perfect copy; it becomes "inf"."""
+    if isinstance(value, Mapping):
+        return {name: _finite(item) for name, item in value.items()}
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _printable(line: str) -> str:
+    """Names come from files, and must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)

@@ -1,0 +1,103 @@
+"""The encoder's side of PoGE: finding the `Choice` with the least D1, on a sample of the cloud."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from pykdtree.kdtree import KDTree
+
+from pcenhance.enhance.poge import SUBSTEPS, Candidates, Ranking, nearest_voxels
+from pcenhance.stream.contents import Choice
+
+FEWEST, MOST = 900, 1150
+"""The range of K, in thousandths of the input's count."""
+_QUERIES = 30_000
+_WORTHWHILE = 0.97  # of the error without PoGE; a smaller gain may be the sample's luck
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Some cells, and the original points in them. Positions are integers, in SUBSTEPS."""
+
+    candidates: Candidates
+    original: np.ndarray
+    plain: np.ndarray
+    """What the cells decode to without PoGE."""
+    whole: bool
+    """Whether decoded positions are rounded to voxels."""
+
+
+@dataclass(frozen=True, order=True)
+class _Result:
+    error: float
+    holes_dominate: bool
+    share: int
+    evenness: int
+    block: int
+
+
+def choose(trial: Trial, density: int) -> tuple[Choice, int] | None:
+    """The best choice, with K in thousandths of the input's count; None if PoGE would not help."""
+    judge = _Judge(trial)
+    best = min(_search(judge, trial))
+    if best.error >= _WORTHWHILE * max(judge.errors(trial.plain)):
+        return None
+    return Choice(density, best.evenness, best.block), best.share
+
+
+def _search(judge: "_Judge", trial: Trial) -> Iterator[_Result]:
+    across, count = trial.candidates.logits.shape[1], len(trial.original)
+    for block in range(across.bit_length()):
+        # A surface crosses about (across / 2^block)² cubes of each cell, and needs a point in most of them.
+        if block and 2 * len(trial.plain) * (across >> block) ** 2 < count:
+            return
+        previous = None
+        for evenness in (0, 2, 4, 6):
+            ranking = trial.candidates.ranked(evenness, block)
+            if 1000 * ranking.feasible(count) < FEWEST * count:
+                return
+            result = _best_share(judge, ranking, evenness)
+            yield result
+            if (previous and previous < result) or not result.holes_dominate:
+                break
+            previous = result
+
+
+def _best_share(judge: "_Judge", ranking: Ranking, evenness: int) -> _Result:
+    """More points mean fewer holes and more strays, and D1 is the worse of the two."""
+
+    def errors(share: int) -> tuple[float, float]:
+        count = ranking.feasible(judge.count * share // 1000)
+        return judge.errors(ranking.top(count))
+
+    tried = {1000: errors(1000)}
+    holes, strays = tried[1000]
+    far = MOST if holes > strays else FEWEST
+    tried[far] = errors(far)
+    gap, far_gap = holes - strays, tried[far][0] - tried[far][1]
+    if gap * far_gap < 0:
+        crossing = round(1000 + (far - 1000) * gap / (gap - far_gap))
+        tried[crossing] = errors(crossing)
+    share = min(tried, key=lambda share: max(tried[share]))
+    return _Result(max(tried[share]), holes > 1.1 * strays, share, evenness, ranking.block)
+
+
+class _Judge:
+    """Distances between integers are exact in float64, so every machine makes the same choice."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.count, self._whole = len(trial.original), trial.whole
+        self._original = trial.original.astype(np.float64)
+        self._tree = KDTree(self._original)
+
+    def errors(self, positions: np.ndarray) -> tuple[float, float]:
+        """Mean squared distances from the original to `positions`, and back."""
+        if self._whole:
+            positions = nearest_voxels(positions) * SUBSTEPS
+        decoded = positions.astype(np.float64)
+        return _mean_square(KDTree(decoded), self._original), _mean_square(self._tree, decoded)
+
+
+def _mean_square(tree: KDTree, xyz: np.ndarray) -> float:
+    step = len(xyz) // _QUERIES | 1  # odd, so that it does not beat with the octree's pairs
+    return float(tree.query(np.ascontiguousarray(xyz[::step]), sqr_dists=True)[0].mean())

@@ -1,0 +1,98 @@
+"""Cutting a cloud into tiles, and showing each tile the edge of its neighbours."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from pcenhance.grid import morton, scaling
+from pcenhance.grid.voxelising import REACH, Grid
+
+TILE_POINTS = 1_100_000
+TILE_EXTENT = 1 << 20
+"""In voxels. It leaves room in a Morton key for a halo."""
+HALO = 16
+"""In cells."""
+_CHUNK = 1 << 20
+_FEW = 16  # a codec's fixed costs would outweigh so few points
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    tiles: list[np.ndarray]
+    """The rows of each tile. No cell is in two tiles."""
+    strays: np.ndarray
+    """The rows of points that lie too far from the rest to be worth a tile."""
+
+
+@dataclass(frozen=True, eq=False)
+class CoarseTile:
+    origin: np.ndarray
+    """(3,) the lowest cell coordinate on each axis."""
+    cells: np.ndarray
+    """Keys, from the origin."""
+
+
+def split(xyz: np.ndarray, grid: Grid, scale: Fraction, most: int) -> Split:
+    """Halve the cloud until no tile is too wide or, unless it is one cell, has over `most` points."""
+    corners = grid.voxels(np.stack([morton.low_corner(xyz), morton.high_corner(xyz)]))
+    narrow = np.ptp(corners, axis=0).max() < TILE_EXTENT // 2 and np.abs(corners).max() < REACH
+    if narrow and len(xyz) <= most:
+        return Split([np.arange(len(xyz))], np.arange(0))
+    cells, near = np.empty((3, len(xyz)), np.int64), np.empty(len(xyz), bool)
+    for start in range(0, len(xyz), _CHUNK):
+        voxels = grid.voxels(xyz[start : start + _CHUNK])
+        near[start : start + _CHUNK] = (np.abs(voxels) < REACH).all(axis=1)
+        cells[:, start : start + _CHUNK] = scaling.cells_of(voxels, scale).T
+    tiles, strays = [], [np.flatnonzero(~near)]
+    for rows in _halve(cells, np.flatnonzero(near), int(TILE_EXTENT * scale), most):
+        (tiles if len(rows) >= min(_FEW, most) else strays).append(rows)
+    return Split(tiles, np.concatenate(strays))
+
+
+def _halve(cells: np.ndarray, rows: np.ndarray, widest: int, most: int) -> Iterator[np.ndarray]:
+    pending = [rows]
+    while pending:
+        rows = pending.pop()
+        extents = [np.ptp(column[rows]) for column in cells] if len(rows) >= _FEW else [0]
+        if max(extents) == 0 or (max(extents) < widest and len(rows) <= most):
+            yield rows
+            continue
+        column = cells[np.argmax(extents)][rows]
+        if max(extents) >= widest:
+            cut = column.min() + max(extents) // 2
+        else:  # into whole numbers of equal tiles
+            tiles = -(-len(rows) // most)
+            rank = len(rows) * (tiles // 2) // tiles
+            cut = max(np.partition(column, rank)[rank], column.min() + 1)
+        pending += [rows[column >= cut], rows[column < cut]]
+
+
+class Mosaic:
+    """Every tile's coarse cells."""
+
+    def __init__(self, tiles: Sequence[CoarseTile], scale: Fraction) -> None:
+        self.tiles, self.scale = tiles, scale
+        self._lows = np.array([tile.origin for tile in tiles]).reshape(-1, 3)
+        sizes = [morton.high_corner(morton.to_xyz(tile.cells)) for tile in tiles]
+        self._highs = self._lows + np.array(sizes, np.int64).reshape(-1, 3)
+
+    def box(self, index: int, margin: int) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest cell coordinates within `margin` of a tile."""
+        return self._lows[index] - margin, self._highs[index] + margin
+
+    def touching(self, index: int, margin: int) -> list[int]:
+        """The other tiles that come within `margin` cells of this one's box."""
+        low, high = self.box(index, margin)
+        near = ((self._highs >= low) & (self._lows <= high)).all(axis=1)
+        return [other for other in np.flatnonzero(near).tolist() if other != index]
+
+    def halo(self, index: int) -> np.ndarray:
+        """(n, 3) the other tiles' cells within HALO of this one's box."""
+        low, high = self.box(index, HALO)
+        parts = [np.empty((0, 3), np.int64)]
+        for other in self.touching(index, HALO):
+            xyz = morton.to_xyz(self.tiles[other].cells) + self.tiles[other].origin
+            parts.append(xyz[((xyz >= low) & (xyz <= high)).all(axis=1)])
+        return np.concatenate(parts)

@@ -1,0 +1,1 @@
+"""Encoding and decoding whole clouds. Only `toolkit` knows which codec is which."""

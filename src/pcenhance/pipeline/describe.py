@@ -1,0 +1,69 @@
+"""What a stream says about itself, without decoding it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pcenhance.stream import container
+
+
+@dataclass(frozen=True)
+class Description:
+    format_version: int
+    codec: str
+    lossless: bool
+    points: int
+    """Decoded points."""
+    tiles: int
+    scale: str
+    qp: int | None
+    voxel_size: tuple[float, float, float]
+    position_type: str
+    colour_type: str | None
+    identities: Mapping[str, str]
+    """Of the codec, and of the enhancement models that the stream uses."""
+    total_bytes: int
+    section_bytes: Mapping[str, int]
+    """They add up to `total_bytes`."""
+    property_bytes: Mapping[str, int]
+    """The parts of `section_bytes["properties"]`."""
+
+
+def describe(data: bytes) -> Description:
+    stream = container.unpack(data)
+    header = stream.header
+    names = header.column_names
+    first_property = len(names) - len(header.properties)
+    sections = Counter({"geometry": 0, "colour": 0, "properties": 0})
+    properties = dict.fromkeys(header.properties, 0)
+    for tile in stream.tiles:
+        sections.update(geometry=len(tile.geometry) + len(tile.repeats), colour=len(tile.colour))
+        for place, column in tile.columns.items():
+            if place >= first_property:
+                properties[names[place]] += len(column)
+            else:
+                sections["geometry" if place < 3 else "colour"] += len(column)
+    sections["properties"] = sum(properties.values())
+    sections["metadata"] = sum(map(len, header.metadata.values()))
+    sections["headers"] = len(data) - sections.total()
+    identities = {
+        header.codec: header.codec_identity,
+        "poge": header.poge_identity,
+        "poae": header.poae_identity,
+    }
+    return Description(
+        format_version=data[len(container.MAGIC)],
+        codec=header.codec,
+        lossless=header.lossless,
+        points=stream.points,
+        tiles=len(stream.tiles),
+        scale=str(header.scale),
+        qp=header.qp,
+        voxel_size=header.grid.lattice.scale,
+        position_type=header.position_type.name,
+        colour_type=None if header.colour_type is None else header.colour_type.name,
+        identities={name: value.hex() for name, value in identities.items() if value},
+        total_bytes=len(data),
+        section_bytes=dict(sections),
+        property_bytes=properties,
+    )

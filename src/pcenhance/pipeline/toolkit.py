@@ -1,0 +1,102 @@
+"""What coding runs on: the device, the models and the base codecs, each loaded once."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from pcenhance.codecs.base import Codec
+from pcenhance.codecs.tmc13 import locate
+from pcenhance.errors import InputError, ModelError, StreamError, Tmc13Error
+from pcenhance.io.output import PathLike
+from pcenhance.nn.devices import Device, open_device
+from pcenhance.nn.exact import ExactOps
+from pcenhance.nn.weights import Model
+from pcenhance.threads import available_cores
+
+KINDS = ("poge", "poae", "octree", "colour")
+_SHIPPED = Path(__file__).parent.parent / "weights"
+
+
+class Toolkit:
+    """Share one between calls, from any number of threads, to load the models only once.
+
+    `weights` are files from `pcenhance train`, used in place of the shipped models of their kinds.
+    """
+
+    def __init__(
+        self,
+        *,
+        device: str = "auto",
+        threads: int | None = None,
+        tmc3: PathLike | None = None,
+        weights: Iterable[PathLike] = (),
+    ) -> None:
+        if threads is not None and threads < 1:
+            raise InputError(f"the number of threads must be at least 1, not {threads}")
+        self.threads = threads or available_cores()
+        self._device_name = device
+        self.tmc3 = None if tmc3 is None else Path(tmc3)
+        self._own: dict[str, Model] = {}
+        for path in weights:
+            model = Model.load(Path(path))
+            if model.kind not in KINDS or model.kind in self._own:
+                raise ModelError(f"{path}: give at most one file for each of {', '.join(KINDS)}")
+            self._own[model.kind] = model
+        # Two threads may both fill an entry; they then store equal things.
+        self._networks: dict[tuple[str, bool], ExactOps] = {}
+        self._codecs: dict[str, Codec] = {}
+
+    @cached_property
+    def device(self) -> Device:
+        return open_device(self._device_name, self.threads)
+
+    def network(self, kind: str, *, shipped: bool = False) -> ExactOps:
+        own = kind in self._own and not shipped
+        if (kind, own) not in self._networks:
+            model = self._own[kind] if own else Model.load(_SHIPPED / f"{kind}.safetensors")
+            self._networks[kind, own] = ExactOps(model, self.device)
+        return self._networks[kind, own]
+
+    def codec(self, name: str) -> Codec:
+        """`auto` is TMC13 where it has been set up for this tool, and otherwise the built-in one."""
+        if name == "auto":
+            name = "tmc13" if locate.configured(self.tmc3) else "builtin"
+        if name not in self._codecs:
+            if name == "tmc13":
+                from pcenhance.codecs.tmc13.codec import Tmc13Codec
+
+                self._codecs[name] = Tmc13Codec(locate.find(self.tmc3), threads=self.threads)
+            else:
+                self._codecs[name] = self._builtin(shipped=False)
+        return self._codecs[name]
+
+    def network_of_stream(self, kind: str, identity: bytes) -> ExactOps:
+        for shipped in (False, True):
+            if (ops := self.network(kind, shipped=shipped)).model.identity == identity:
+                return ops
+        raise _other_weights(f"{kind} weights {identity.hex()}")
+
+    def codec_of_stream(self, name: str, identity: bytes) -> Codec:
+        try:
+            codec = self.codec(name)
+        except Tmc13Error as error:
+            raise Tmc13Error(f"this stream needs tmc3 to decode. {error}") from error
+        if codec.identity == identity:
+            return codec
+        if name == "tmc13":
+            raise StreamError(
+                f"the stream needs a tmc3 that behaves as {identity.hex()}, and this one behaves "
+                f"as {codec.identity.hex()}: give the build that encoded it with --tmc3"
+            )
+        if (codec := self._builtin(shipped=True)).identity == identity:
+            return codec
+        raise _other_weights(f"octree and colour weights {identity.hex()}")
+
+    def _builtin(self, *, shipped: bool) -> Codec:
+        from pcenhance.codecs.builtin.codec import BuiltinCodec
+
+        return BuiltinCodec(*(self.network(kind, shipped=shipped) for kind in ("octree", "colour")))
+
+
+def _other_weights(which: str) -> StreamError:
+    return StreamError(f"the stream needs the {which}: give those it was encoded with as --weights")

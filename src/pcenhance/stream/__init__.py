@@ -1,0 +1,1 @@
+"""The stream's layout, which docs/format.md specifies."""

@@ -1,0 +1,61 @@
+"""From a folder of data to a weights file."""
+
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+
+from pcenhance.errors import PcenhanceError, Tmc13Error
+from pcenhance.io.output import atomic_output
+from pcenhance.pipeline.progress import Progress, unwatched
+from pcenhance.pipeline.toolkit import Toolkit
+from pcenhance.training.colour import ColourTask
+from pcenhance.training.corpus import load_corpus
+from pcenhance.training.loop import Outcome, Schedule, Task, fit
+from pcenhance.training.octree import OctreeTask
+from pcenhance.training.poae import PoaeTask
+from pcenhance.training.poge import PogeTask
+
+_POSES = 5
+
+
+def train(
+    model: str,
+    data: Path,
+    out: Path,
+    schedule: Schedule,
+    toolkit: Toolkit,
+    cache: Path | None = None,
+    *,
+    force: bool = False,
+    progress: Progress = unwatched,
+) -> Outcome:
+    torch.set_num_threads(toolkit.threads)
+    torch.manual_seed(schedule.seed)
+    try:
+        with tempfile.TemporaryDirectory(prefix="pcenhance-") as scratch:
+            task = _task(model, data, cache or Path(scratch), schedule.seed, toolkit)
+    except ModuleNotFoundError as error:
+        raise PcenhanceError(f'training needs {error.name}: pip install ".[train]"') from error
+    checkpoint = out.with_name(f"{out.name}.checkpoint")
+    outcome = fit(task, schedule, checkpoint, lambda done, loss: progress(done))
+    with atomic_output(out, force=force) as file:
+        file.write(task.export())
+    checkpoint.unlink()
+    return outcome
+
+
+def _task(model: str, data: Path, cache: Path, seed: int, toolkit: Toolkit) -> Task:
+    device = torch.device(toolkit.device.name)
+    if model == "upsample":
+        from pcenhance.training.upsample import UpsampleTask
+
+        return UpsampleTask(data, device, seed)
+    corpus = load_corpus(data, cache, seed=seed, poses=_POSES)
+    if model == "poae":
+        codecs = [toolkit.codec("builtin")]
+        with suppress(Tmc13Error):
+            codecs.insert(0, toolkit.codec("tmc13"))
+        return PoaeTask(corpus, device, codecs)
+    return {"poge": PogeTask, "octree": OctreeTask, "colour": ColourTask}[model](corpus, device)
