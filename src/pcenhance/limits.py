@@ -1,4 +1,4 @@
-"""The largest clouds and settings accepted, checked before a header's word is taken for anything."""
+"""The largest clouds and settings accepted, checked before a header is believed."""
 
 from pcenhance.errors import InputError
 

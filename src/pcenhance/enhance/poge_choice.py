@@ -48,7 +48,7 @@ def choose(trial: Trial, density: int) -> tuple[Choice, int] | None:
 def _search(judge: "_Judge", trial: Trial) -> Iterator[_Result]:
     across, count = trial.candidates.logits.shape[1], len(trial.original)
     for block in range(across.bit_length()):
-        # A surface crosses about (across / 2^block)² cubes of each cell, and needs a point in most of them.
+        # A surface crosses about (across / 2^block)² cubes of a cell: too few for a dense cloud.
         if block and 2 * len(trial.plain) * (across >> block) ** 2 < count:
             return
         previous = None

@@ -1,4 +1,4 @@
-"""An order for rows that depends on their values alone, so that shuffling a file changes nothing."""
+"""An order for rows from their values alone, so that shuffling a file changes nothing."""
 
 from collections.abc import Iterable
 

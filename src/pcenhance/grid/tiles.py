@@ -35,7 +35,7 @@ class CoarseTile:
 
 
 def split(xyz: np.ndarray, grid: Grid, scale: Fraction, most: int) -> Split:
-    """Halve the cloud until no tile is too wide or, unless it is one cell, has over `most` points."""
+    """Halve the cloud until each tile is narrow enough, and is `most` points or one cell."""
     corners = grid.voxels(np.stack([morton.low_corner(xyz), morton.high_corner(xyz)]))
     narrow = np.ptp(corners, axis=0).max() < TILE_EXTENT // 2 and np.abs(corners).max() < REACH
     if narrow and len(xyz) <= most:

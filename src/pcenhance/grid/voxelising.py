@@ -58,7 +58,7 @@ class Spacing:
 
 
 def choose_grid(cloud: PointCloud, voxel_size: float | None, *, lossless: bool) -> Grid:
-    """Integers keep their grid. Other clouds get one from their spacing, which outliers do not move."""
+    """Integers keep their grid. Others get one from their spacing, which no outlier moves."""
     if voxel_size is not None:
         return _cubic(voxel_size)
     xyz = cloud.xyz

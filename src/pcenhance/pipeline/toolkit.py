@@ -58,7 +58,7 @@ class Toolkit:
         return self._networks[kind, own]
 
     def codec(self, name: str) -> Codec:
-        """`auto` is TMC13 where it has been set up for this tool, and otherwise the built-in one."""
+        """`auto` is TMC13 where it has been set up for this tool, and otherwise `builtin`."""
         if name == "auto":
             name = "tmc13" if locate.configured(self.tmc3) else "builtin"
         if name not in self._codecs:

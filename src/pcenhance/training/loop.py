@@ -90,7 +90,7 @@ def fit(
 
 
 def _optimisers(network: torch.nn.Module) -> list[torch.optim.Optimizer]:
-    """Muon for matrices, which learns far more than Adam does from a short run; Adam for the rest."""
+    """Muon, which suits short runs, for matrices; Adam for the rest."""
     matrices = [p for p in network.parameters() if p.ndim == 2 and min(p.shape) >= 8]
     others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
     return [

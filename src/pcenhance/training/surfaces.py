@@ -16,7 +16,7 @@ _MAX_TRIANGLES = 700_000
 @dataclass(frozen=True, eq=False)
 class Surface:
     corners: np.ndarray
-    """(T, 3, 8) float32: the position, normal and texture coordinates of each triangle's corners."""
+    """(T, 3, 8) float32: each corner's position, normal and texture coordinates."""
     texture: np.ndarray | None
     """(H, W, 3) uint8."""
 

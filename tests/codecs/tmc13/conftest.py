@@ -2,30 +2,6 @@ import tempfile
 
 import pytest
 
-from pcenhance.codecs.tmc13 import locate
-from pcenhance.errors import Tmc13Error
-
-
-@pytest.fixture(scope="session")
-def tmc3():
-    try:
-        return locate.find(None)
-    except Tmc13Error as error:
-        pytest.skip(str(error))
-
-
-@pytest.fixture
-def fake(tmp_path):
-    """Makes a stand-in for tmc3 from a line of shell."""
-
-    def make(script):
-        path = tmp_path / "tmc3"
-        path.write_text(f"#!/bin/sh\n{script}\n")
-        path.chmod(0o755)
-        return path
-
-    return make
-
 
 @pytest.fixture(autouse=True)
 def leaves_no_files(tmp_path, monkeypatch):

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from pcenhance.codecs.builtin import octree
+from pcenhance.errors import StreamError
+from pcenhance.grid import morton
+from pcenhance.grid.levels import cube
+
+RNG = np.random.default_rng(0)
+TOP = morton.EXTENT - 1
+SHAPES = {
+    "the origin": np.zeros((1, 3)),
+    "one far point": np.full((1, 3), TOP),
+    "opposite corners": np.array([[0, 0, 0], [TOP] * 3]),
+    "line": np.arange(500)[:, None] * [1, 0, 2],
+    "plane": cube(0, 30) * [1, 1, 0] + [0, 0, 77],
+    "full cube": cube(0, 15),
+    "clusters": (RNG.integers(0, TOP - 9, (8, 1, 3)) + RNG.integers(0, 9, (8, 40, 3))).reshape(
+        -1, 3
+    ),
+    **{f"scattered over 2^{bits}": RNG.integers(0, 1 << bits, (400, 3)) for bits in (3, 7, 12, 21)},
+}
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_any_set_round_trips(toolkit, name):
+    ops, voxels = toolkit.network("octree"), morton.voxel_set(SHAPES[name])
+    assert np.array_equal(octree.decode(ops, octree.encode(ops, voxels), len(voxels)), voxels)
+
+
+def test_a_surface_costs_under_two_bits_a_voxel(toolkit, cloud):
+    assert 8 * len(octree.encode(toolkit.network("octree"), morton.voxel_set(cloud.xyz))) < 2 * len(
+        cloud
+    )
+
+
+def test_isolated_points_cost_little_more_than_their_entropy(toolkit):
+    voxels = morton.voxel_set(SHAPES["scattered over 2^21"])
+    entropy = 63 - np.log2(400 / np.e)
+    assert 8 * len(octree.encode(toolkit.network("octree"), voxels)) / 400 < entropy + 2
+
+
+def test_the_wrong_count_is_refused(toolkit):
+    ops, voxels = toolkit.network("octree"), morton.voxel_set(SHAPES["line"])
+    with pytest.raises(StreamError):
+        octree.decode(ops, octree.encode(ops, voxels), 3)

@@ -1,0 +1,114 @@
+import struct
+import zlib
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pcenhance import PcenhanceError, PointCloud, Toolkit, decode, describe, encode
+from pcenhance.errors import InputError, StreamError, Tmc13Error
+from pcenhance.stream import container
+
+
+def altered(data, **header):
+    stream = container.unpack(data)
+    return container.pack(replace(stream, header=replace(stream.header, **header)))
+
+
+@pytest.fixture(scope="module")
+def data(cloud):
+    return encode(cloud, codec="builtin", rate="r02")
+
+
+def test_a_damaged_stream_never_reaches_tmc3(data, fake, tmp_path):
+    toolkit = Toolkit(tmc3=fake(f"touch {tmp_path}/ran"))
+    good = altered(data, codec="tmc13")
+    for bad in (good[:-1], good[:60], good[:50] + bytes([good[50] ^ 4]) + good[51:]):
+        with pytest.raises(StreamError, match="checksum"):
+            decode(bad, toolkit=toolkit)
+    assert not (tmp_path / "ran").exists()
+    with pytest.raises(Tmc13Error):
+        decode(good, toolkit=toolkit)
+    assert (tmp_path / "ran").exists()
+
+
+def test_colour_spliced_on_other_geometry_is_caught(cloud, codec):
+    stream = container.unpack(encode(cloud, codec=codec))
+    tile = replace(stream.tiles[0], points=stream.tiles[0].points - 1)
+    with pytest.raises(PcenhanceError):
+        decode(container.pack(replace(stream, tiles=[tile])))
+
+
+def test_another_build_of_tmc3_is_named(cloud, tmc3):
+    with pytest.raises(StreamError, match="needs a tmc3 that behaves as abcd"):
+        decode(altered(encode(cloud, codec="tmc13"), codec_identity=b"\xab\xcd"))
+
+
+def test_a_stream_says_when_it_needs_tmc3(data, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr("pcenhance.codecs.tmc13.locate.configured", lambda explicit: None)
+    with pytest.raises(Tmc13Error, match="needs tmc3"):
+        decode(altered(data, codec="tmc13"), toolkit=Toolkit())
+
+
+@pytest.mark.parametrize("kind", ["poge", "octree"])
+def test_a_users_weights_are_needed_for_their_streams_only(cloud, data, toolkit, tmp_path, kind):
+    model = toolkit.network(kind).model
+    (tmp_path / "own").write_bytes(replace(model, shape={**model.shape, "mine": 1}).to_bytes())
+    own = Toolkit(weights=[tmp_path / "own"])
+    stream = encode(cloud, codec="builtin", rate="r02", toolkit=own)
+    with pytest.raises(StreamError, match="--weights"):
+        decode(stream)
+    assert np.array_equal(decode(stream, toolkit=own).xyz, decode(data, toolkit=own).xyz)
+
+
+def test_auto_uses_tmc13_only_where_it_is_set_up(cloud, tmc3, monkeypatch):
+    small = cloud.take(slice(100))
+    assert describe(encode(small, toolkit=Toolkit(tmc3=tmc3))).codec == "tmc13"
+    monkeypatch.setattr("pcenhance.codecs.tmc13.locate.configured", lambda explicit: None)
+    assert describe(encode(small, toolkit=Toolkit())).codec == "builtin"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"rate": "r09"},
+        {"rate": "r01", "qp": 30},
+        {"lossless": True, "scale": 1},
+        {"qp": 3},
+        {"qp": 28.5},
+        {"scale": 0},
+        {"scale": 2},
+        {"scale": "1/0"},
+        {"scale": float("nan")},
+        {"voxel_size": -1},
+        {"codec": "zip"},
+        {"drop": ["xyz"]},
+    ],
+    ids=str,
+)
+def test_bad_settings_are_refused(cloud, settings):
+    with pytest.raises(InputError):
+        encode(cloud, **settings)
+
+
+def test_an_empty_cloud_is_refused():
+    with pytest.raises(InputError, match="no points"):
+        encode(np.zeros((0, 3)))
+
+
+@pytest.mark.parametrize("settings", [{"rate": "r02"}, {"lossless": True}], ids=str)
+def test_damage_behind_the_checksum_gives_an_error_or_a_cloud(cloud, settings):
+    rng, part = np.random.default_rng(0), cloud.take(slice(400))
+    source = PointCloud(part.xyz * 0.31, part.rgb, {"label": np.arange(400) // 100})
+    body = encode(source, codec="builtin", voxel_size=0.31, **settings)[:-4]
+    refused = 0
+    for _ in range(120):
+        bad = bytearray(body)
+        bad[rng.integers(4, 60 if rng.random() < 0.6 else len(bad))] = rng.integers(256)
+        refused += 1
+        with suppress(StreamError):
+            assert len(decode(bad + struct.pack("<I", zlib.crc32(bad)))) > 0
+            refused -= 1
+    assert refused > 60
