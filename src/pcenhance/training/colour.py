@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from pcenhance.codecs.base import MAX_QP, MIN_QP
 from pcenhance.codecs.builtin import colour
 from pcenhance.codecs.builtin.colour import context, haar, lossy, network, nodes, symbols
 from pcenhance.codecs.builtin.colour.descent import Pass
@@ -20,7 +19,8 @@ from pcenhance.codecs.builtin.entropy import Encoder
 from pcenhance.errors import InputError
 from pcenhance.grid import morton
 from pcenhance.grid.levels import Level
-from pcenhance.nn.devices import CpuDevice
+from pcenhance.limits import MAX_QP, MIN_QP
+from pcenhance.nn.devices import open_device
 from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.ops import ONE
 from pcenhance.training.corpus import Corpus, Sample, reorient
@@ -28,11 +28,11 @@ from pcenhance.training.exact_task import ExactTask
 
 SHAPE = network.Shape(light=(128, 96), heavy=(256, 192, 192))
 _VALIDATION_QPS = (22, 34, 46)
-_CROP = 90_000  # voxels
+_CROP, _WIDE_CROP = 70_000, 300_000  # voxels
 _BATCH = {False: 1536, True: 2560}  # blocks a step, for the light and the heavy network
 _POOL = 200  # batches
 _STEPS_A_CROP = 7
-_KEPT = 5_000  # blocks of a crop
+_KEPT = 800  # blocks of a pass
 _KNEE = 0.35  # the mean squared error above which a block costs bits and no more error
 _FACES = [4, 10, 12, 14, 16, 22]
 
@@ -78,7 +78,7 @@ class ColourTask(ExactTask):
             raise InputError("the training data have no colours: add textured meshes or clouds")
         rng = np.random.default_rng(0)
         held_out = _coloured(corpus.validation) or self.samples
-        self.held_out = [_crop(s, rng) for s in held_out[:: -(-len(held_out) // 8)]]
+        self.held_out = [_crop(s, _CROP, rng) for s in held_out[:: -(-len(held_out) // 8)]]
         self.pools = {heavy: Pool(_POOL * count) for heavy, count in _BATCH.items()}
         self._steps = 0
 
@@ -115,25 +115,31 @@ class ColourTask(ExactTask):
                 network.outputs(self.ops, self.shape, heavy, np.zeros((1, context.FEATURES)))
                 *_, weight, _ = self.ops.parameters()
                 weight.zero_()
-        return ExactOps(self.model(), CpuDevice(1))
+        return ExactOps(self.model(), open_device("cpu", 1))
 
     def _gather(self, exact: ExactOps, rng: np.random.Generator) -> None:
-        """Code one crop, and pool its blocks with chances that grow with what they cost."""
-        crop = _augmented(_crop(self.samples[rng.integers(len(self.samples))], rng), rng)
-        low, high = (MIN_QP, MAX_QP) if rng.random() < 0.2 else (19, 47)
+        """Code one crop, and pool its blocks with chances that grow with their errors."""
+        # Coarse levels have few blocks and many bits: a wide crop, left early, gives more of them.
+        wide = rng.random() < 0.5
+        sample = self.samples[rng.integers(len(self.samples))]
+        crop = _augmented(_crop(sample, _WIDE_CROP if wide else _CROP, rng), not wide, rng)
+        low, high = (MIN_QP, MAX_QP) if rng.random() < 0.2 else (28, MAX_QP) if wide else (19, 43)
         qp = int(rng.integers(low, high + 1))
-        # Low rates count as much as high ones in a BD-rate, but cost far less.
-        worth = 2 ** ((max(qp, 16) - 34) / 8)
+        found, nonzero = [], 0
         for batch in lossy.begin(exact, Encoder(), crop.voxels, crop.rgb, qp):
             split = batch.split
             errors = split.errors(batch.members, batch.means, batch.weights)
-            energy = np.einsum("ij,ij->i", errors, errors) / haar.STEP**2
-            chances = np.minimum(worth * (0.01 + np.log1p(energy)) * 0.6, 1)
-            chances *= min(1, _KEPT / 8 / chances.sum())
+            chances = 0.02 + np.log1p(np.square(errors / haar.STEP).sum(axis=1))
+            chances = np.minimum(chances * (_KEPT / chances.sum()), 1)
             if len(kept := np.flatnonzero(rng.random(len(chances)) < chances)):
-                rows = _rows(batch, kept, errors[kept])
-                rows["worth"] = (worth / chances[kept]).astype(np.float32)
-                self.pools[split.heavy].add(rows)
+                found.append((split.heavy, _rows(batch, kept, errors[kept]), chances[kept]))
+            nonzero += int(np.count_nonzero(batch.levels))
+            if wide and len(batch.blocks) > 2 * _KEPT:
+                break
+        for heavy, rows, chances in found:
+            # A BD-rate counts shares, so a cheap crop matters as much as a dear one.
+            worth = 1000 / (nonzero + 300) / chances
+            self.pools[heavy].add(rows | {"worth": worth.astype(np.float32)})
 
     def _cost(self, heavy: bool, rows: Rows) -> torch.Tensor:
         outputs = network.outputs(self.ops, self.shape, heavy, rows["features"]).float()
@@ -163,7 +169,7 @@ class ColourTask(ExactTask):
         energy = (left - guess)[:, :, 1:].square().sum(dim=2)
         knee = _KNEE * rows["count"]
         missed = rows["missed"] - guess.detach() - levels
-        missed = missed * levels.sign() - offsets[:, [0, 1, 1], None] * (levels != 0)
+        missed = (missed * levels - offsets[:, [0, 1, 1], None]) * (levels.abs() == 1)
         return (knee * torch.log1p(energy / knee) + drift**2 + missed.square().sum(2)).sum(dim=1)
 
 
@@ -200,9 +206,7 @@ def _decisions(slots: np.ndarray, levels: np.ndarray) -> list[np.ndarray]:
     """The block, the three columns and the bit of every decision that codes `levels`."""
     made = []
 
-    def record(
-        rung: int, rows: np.ndarray, columns: np.ndarray, bits: np.ndarray | None
-    ) -> np.ndarray:
+    def record(rows: np.ndarray, columns: np.ndarray, bits: np.ndarray | None) -> np.ndarray:
         assert bits is not None
         made.append((rows, columns, bits))
         return bits
@@ -215,18 +219,22 @@ def _coloured(samples: Sequence[Sample]) -> list[Sample]:
     return [sample for sample in samples if sample.rgb is not None and len(sample.voxels) > 1]
 
 
-def _crop(sample: Sample, rng: np.random.Generator) -> Crop:
+def _crop(sample: Sample, count: int, rng: np.random.Generator) -> Crop:
     assert sample.rgb is not None
-    rows = sample.near(_CROP, rng)
+    rows = sample.near(count, rng)
     keys = morton.to_keys(reorient(morton.to_xyz(sample.voxels[rows]), rng))
     order = np.argsort(keys)
     return Crop(keys[order], sample.rgb.take(rows[order], axis=0))
 
 
-def _augmented(crop: Crop, rng: np.random.Generator) -> Crop:
-    """Other hues, saturations and contrasts, and at times the softness of recoloured points."""
+def _augmented(crop: Crop, may_soften: bool, rng: np.random.Generator) -> Crop:
+    """Other hues, saturations and contrasts; at times scattered, or soft as if recoloured."""
+    if rng.random() < 0.1:
+        kept = rng.random(len(crop.voxels)) < 200 ** -rng.random()
+        kept[[0, -1]] = True  # so that there is a block
+        crop = Crop(crop.voxels[kept], crop.rgb[kept])
     rgb = crop.rgb.astype(np.float32)
-    if rng.random() < 0.3:
+    if may_soften and rng.random() < 0.4:
         faces = Level(crop.voxels).neighbours[:, _FACES]
         own = np.arange(len(rgb))
         blurred = sum(rgb.take(np.where(face < 0, own, face), axis=0) for face in faces.T) / 6

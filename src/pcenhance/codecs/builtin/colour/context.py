@@ -122,7 +122,9 @@ def features(
         for channel in range(3):
             scale = floor + (chroma // 2 + luma // 16 if channel else luma + chroma // 8)
             scales[row, 0, channel] = scale
-            scales[row, 1, channel] = scale * grain // (scale + grain)
+            # The parent's error is about a grain, and far more contrast than that hides it.
+            shift = scale * grain // (scale + grain)
+            scales[row, 1, channel] = shift * 8 * grain // (scale + 8 * grain)
             raw[_COLOUR + channel] = parents[parent, channel] >> FRACTION - min(channel, 1)
         raw[_COLOUR] -= 128
         raw[_LOGS] = log2(scales[row, 0, 0]) - log2(grain)

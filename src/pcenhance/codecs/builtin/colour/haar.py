@@ -60,17 +60,17 @@ def forward(means: np.ndarray, weights: np.ndarray, step: int) -> np.ndarray:
 
 @kernel
 def inverse(coefficients: np.ndarray, weights: np.ndarray, step: int) -> np.ndarray:
-    """Slot 0 is taken to be zero."""
+    """Slot 0 is taken to be zero. Slots that do not exist must be zero."""
     means = np.zeros((len(coefficients), 8, 3), np.int32)
     lifting = np.empty((3, 8), np.int64)
+    unit = (step << _GAIN_BITS) // STEP
     for row in range(len(coefficients)):
         _butterflies(weights, row, lifting)
         for pair in range(6, -1, -1):
             low, high = _PAIRS[pair, 0], _PAIRS[pair, 1]
-            gain = lifting[2, high]
-            unit = (step << _GAIN_BITS) // gain if gain else 0
+            gain = max(lifting[2, high], 1)
             for channel in range(3):
-                difference = coefficients[row, channel * 8 + high] * unit // STEP
+                difference = coefficients[row, channel * 8 + high] * unit // gain
                 difference = min(max(difference, -_LARGEST), _LARGEST)
                 means[row, low, channel] -= difference * lifting[1, high] >> _SHARE_BITS
                 means[row, high, channel] = means[row, low, channel] + difference

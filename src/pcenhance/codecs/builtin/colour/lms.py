@@ -24,7 +24,7 @@ _FACE_BITS[np.abs(cube(-1, 1)).sum(axis=1) == 1] = 1 << np.arange(6)
 
 
 def neighbourhood(voxels: np.ndarray) -> tuple[np.ndarray, int]:
-    """(N, 27) a voxel from each cell round each voxel's own, and the cells' height in the octree."""
+    """(N, 27) a voxel from each cell round each voxel's own, and the cells' octree height."""
     level, height = Level(voxels), 0
     while 1 < len(level) < _SURFACE * len(level.starts):
         level, height = Level(level.above.keys), height + 1

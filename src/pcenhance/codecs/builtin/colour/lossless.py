@@ -18,7 +18,7 @@ _FLOORS = np.array([0, 1, 2, 3, 4, 5, 7, 10, 14, 20, 28, 40, 56, 80, 129])
 """The least magnitude of each rank. The last entry only closes the rank before it."""
 _CLOSENESS = np.array([0, 4, 2, 1])[np.abs(cube(-1, 1)).sum(axis=1)]
 _DOUBTS = np.array([3, 8, 8, 8])
-_RUN = 1024
+_RUN = 512
 _SIGN = 15  # in place of a rung
 
 
@@ -115,7 +115,7 @@ def _contexts(
     contexts = np.empty((len(around), 4), np.int64)
     first, second = (channel + 2) % 3, (channel + 1) % 3
     for at in range(len(around)):
-        near = log2(around[at, channel] + 2)
+        near = log2(around[at, channel] + 1)
         logits[at] = near * 3 // 2 - 160
         one = log2(1 + abs(current[at, first])) >> 4 if channel > 0 else 0
         two = log2(1 + abs(current[at, second])) >> 4 if channel > 1 else 0

@@ -11,8 +11,8 @@ from pcenhance.codecs.builtin.mixer import Mixer
 from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.ops import LIMIT
 
-_FINEST_MEAN = 1 << space.FRACTION - 3
-_DOUBTS = np.array([60, 60, 60])
+_FINEST_MEAN, _COARSEST_MEAN = 1 << space.FRACTION - 3, 4 << space.FRACTION
+_DOUBTS = np.array([20, 20, 20])
 _RUN = 512
 
 
@@ -32,7 +32,7 @@ def begin(
 ) -> Descent:
     """Code the mean colour, from which the descent starts."""
     step = space.step_of(qp)
-    grain = max(step // isqrt(len(voxels)), _FINEST_MEAN)
+    grain = min(max(step // isqrt(len(voxels)), _FINEST_MEAN), _COARSEST_MEAN)
     low, high = space.LOW // grain, -(-space.HIGH // grain)
     sums = index = None
     if rgb is not None:
@@ -45,9 +45,7 @@ def begin(
 def _code_pass(coder: Coder, mixer: Mixer, batch: Pass, levels: np.ndarray | None) -> None:
     outputs, height = batch.outputs.ravel(), batch.split.height
 
-    def decide(
-        rung: int, rows: np.ndarray, columns: np.ndarray, bits: np.ndarray | None
-    ) -> np.ndarray:
+    def decide(rows: np.ndarray, columns: np.ndarray, bits: np.ndarray | None) -> np.ndarray:
         parts = outputs[columns + batch.outputs.shape[1] * rows[:, None]]
         logits = (parts[:, 0] + parts[:, 1] + parts[:, 2]).clip(-LIMIT, LIMIT)
         return mixer.code(coder, logits, columns + 256 * height, bits, run=_RUN)

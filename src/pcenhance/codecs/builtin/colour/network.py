@@ -13,7 +13,7 @@ UNIT = 256
 CORRECTIONS = 0  # (8, 3) to each child's interpolated colour
 SHIFT = 24  # (3,) to the parent's colour
 SLOPES = 27  # (3,) U on Y, V on Y, V on U
-OFFSETS = 30  # (2,) to the magnitudes of luma and of chroma
+OFFSETS = 30  # (2,) to a magnitude of 1, in luma and in chroma
 LOGITS = 32  # the terms that `symbols` adds up
 OUTPUTS = 160
 

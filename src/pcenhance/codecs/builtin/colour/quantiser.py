@@ -11,7 +11,7 @@ from pcenhance.nn.tables import PROBABILITY_BITS, log2_fixed
 
 PRICE = 0.11
 """The squared error, in steps, that one bit is worth."""
-_ROUNDING = STEP * 7 // 16
+_NEGLIGIBLE = STEP * 9 // 16  # a block of coefficients below this is never worth coding
 _WORTH_TRYING = 3  # lowering a larger magnitude hardly ever pays
 
 
@@ -23,8 +23,8 @@ def bit_prices(sigmoid: np.ndarray) -> np.ndarray:
 
 @kernel
 def _coefficient(levels: np.ndarray, outputs: np.ndarray, row: int, index: int) -> int:
-    level, channel = np.int64(levels[row, index]), index >> 3
-    total = level * UNIT + ((level > 0) - (level < 0)) * outputs[row, OFFSETS + min(channel, 1)]
+    level, channel = int(levels[row, index]), index >> 3
+    total = level * (UNIT + (abs(level) == 1) * outputs[row, OFFSETS + min(channel, 1)])
     for earlier in range(channel):
         slope = outputs[row, SLOPES + channel - 1 + earlier]
         total += slope * levels[row, 8 * earlier + (index & 7)]
@@ -33,7 +33,7 @@ def _coefficient(levels: np.ndarray, outputs: np.ndarray, row: int, index: int) 
 
 @kernel
 def dequantise(levels: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """Each level with its offset, plus what the same slot of earlier channels predicts."""
+    """Each level, offset if it is ±1, plus what the same slot of earlier channels predicts."""
     coefficients = np.empty(levels.shape, np.int64)
     for row in range(len(levels)):
         for index in range(24):
@@ -57,12 +57,12 @@ def quantise(
             size = min(abs(coefficients[row, index]), 1 << 28) * exists
             energy += size * size
             largest = max(largest, size)
-        if largest + _ROUNDING < STEP:
+        if largest < _NEGLIGIBLE:
             continue
         for at in range(count):
             index = listed[at]
             rest = coefficients[row, index] - _coefficient(levels, outputs, row, index)
-            levels[row, index] = (abs(rest) + _ROUNDING) // STEP * (1 if rest > 0 else -1)
+            levels[row, index] = (abs(rest) + STEP // 2) // STEP * (1 if rest > 0 else -1)
         best = 1 << 62
         for at in range(count, -1, -1):  # the first turn prices the levels as they are
             index = listed[min(at, count - 1)]

@@ -28,8 +28,8 @@ _PEERS = LOGITS + 112  # (2, 8) by first rung or later, and coefficients that re
 
 _ONES = np.array([byte.bit_count() for byte in range(256)])
 
-Decide = Callable[[int, np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
-"""Codes one decision for some blocks: (rung or -1, rows, (n, 3) columns, bits or None) to bits."""
+Decide = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
+"""Codes one decision for some blocks: (rows, (n, 3) columns, bits or None) to bits."""
 
 
 @kernel
@@ -71,8 +71,8 @@ def code_ranks(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The block, the index and the rank of each of the (n, 24) `levels` that is not zero."""
     blocks = np.arange(len(slots))
-    flags = None if levels is None else levels.any(axis=1)
-    blocks = blocks[decide(-1, blocks, np.full((len(slots), 3), ANY), flags)]
+    flags = None if levels is None else np.asarray(levels.any(axis=1))
+    blocks = blocks[decide(blocks, np.full((len(slots), 3), ANY), flags)]
     slots, reached = slots[blocks], np.zeros(len(blocks), np.int64)
     sizes = None if levels is None else np.abs(levels[blocks])
 
@@ -82,7 +82,7 @@ def code_ranks(
         if len(rows := holders[index & 7]):
             columns = _columns(slots[rows], reached[rows], np.full(len(rows), index), 0)
             bits = None if sizes is None else sizes[rows, index] > 0
-            rows = rows[decide(0, blocks[rows], columns, bits)]
+            rows = rows[decide(blocks[rows], columns, bits)]
             nonzero[rows, index] = True
             reached[rows] |= 1 << index
 
@@ -95,7 +95,7 @@ def code_ranks(
         rows, at = owners[climbing], indices[climbing]
         columns = _columns(slots[rows], reached[rows], at, rung)
         bits = None if sizes is None else sizes[rows, at] >= FLOORS[rung + 1]
-        higher = decide(rung, blocks[rows], columns, bits)
+        higher = decide(blocks[rows], columns, bits)
         np.subtract.at(reached, rows[~higher], 1 << at[~higher])
         climbing = climbing[higher]
         ranks[climbing] += 1
