@@ -11,7 +11,7 @@ from pcenhance.grid import morton, scaling
 def candidates_of(cloud, toolkit, scale, top=10**6):
     keys = morton.voxel_set(scaling.cells_of(cloud.xyz.astype(np.int64) + 8, scale))
     cells = poge.Cells(keys, np.arange(len(keys)), scale, np.array([[0] * 3, [top] * 3]))
-    return keys, poge.predict(toolkit.network("poge"), cells, 8)
+    return keys, poge.predict(toolkit.network("poge"), cells, 8, 2)
 
 
 @pytest.mark.parametrize("across", [2, 4, 8])

@@ -66,6 +66,6 @@ def test_a_surface_shrinks(cloud, codec, rows_of):
 
 def test_faces_are_refused_unless_dropped(cloud):
     mesh = replace(cloud.take(slice(50)), left_out={"faces": 12})
-    with pytest.raises(PcenhanceError, match="12 faces.*--drop faces"):
+    with pytest.raises(PcenhanceError, match=r"12 faces.*--drop faces"):
         encode(mesh, lossless=True)
     assert len(decode(encode(mesh, lossless=True, drop=["faces"]))) == 50

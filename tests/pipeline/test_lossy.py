@@ -64,7 +64,7 @@ def test_poge_is_turned_off_where_the_cells_are_already_the_answer(cloud, codec,
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16])
 def test_points_stay_within_their_type_and_bit_depth(dtype):
     side = np.indices((64, 64, 1)).reshape(3, -1).T
-    walls = np.concatenate([side + (192, 0, 255), side[:, ::-1]]).astype(dtype)
+    walls = np.concatenate([side + np.array([192, 0, 255]), side[:, ::-1]]).astype(dtype)
     for enhance in ("none", "all"):
         decoded = decode(encode(walls, rate="r02", enhance=enhance))
         assert decoded.xyz.dtype == dtype

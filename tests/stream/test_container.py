@@ -24,7 +24,7 @@ HEADER = Header(
     poge_identity=b"ge",
     poae_identity=b"ae",
 )
-TILE = Tile(805_285, 13_000, (4, 1, 15), Choice(8, 2, 1), (8, 7), b"g" * 2100, b"c" * 60)
+TILE = Tile(805_285, 13_000, (4, 1, 15), Choice(8, 6, 2, 1), (8, 7), b"g" * 2100, b"c" * 60)
 FULL = Stream(
     replace(
         HEADER,

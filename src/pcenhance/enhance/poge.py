@@ -15,8 +15,10 @@ from pcenhance.nn.ops import LIMIT
 
 SUBSTEPS = 16
 """Enhanced positions are in sixteenths of a voxel."""
+VIEWS = ((0, 1, 2), (1, 2, 0), (2, 0, 1), (2, 1, 0), (0, 2, 1), (1, 0, 2))
 _ABSENT = -(1 << 15)
 _BEST = (1 << 15) - 1
+_CHEQUER = 112
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,8 @@ class Candidates:
         if 1 << block > self.logits.shape[1]:
             raise StreamError("the stream is damaged: it asks PoGE for cubes wider than a cell")
         scores = _block_scores(self.logits, self.sigmoid, block) if block else self.logits
-        scores = _evened(scores.reshape(len(scores), -1), evenness).reshape(scores.shape)
+        chequers = np.indices(scores.shape[1:]).sum(axis=0).ravel() % 2 * (0 if block else _CHEQUER)
+        scores = _evened(scores.reshape(len(scores), -1), evenness, chequers).reshape(scores.shape)
         return Ranking(self, block, scores, _at_least(scores.ravel()))
 
 
@@ -75,18 +78,28 @@ class Ranking:
         return _positions(chosen, source.corners, source.logits, source.sigmoid, self.block)
 
 
-def predict(ops: ExactOps, cells: Cells, density: int) -> Candidates:
-    shape = network.Shape.parse(ops.model.shape)
-    densities = np.broadcast_to(density, len(cells.keys))
-    level = Level(cells.keys)
-    slots = ops.output(network.occupancy_logits(ops, shape, level, cells.scale, densities))
-    xyz = morton.to_xyz(cells.keys[cells.own])
-    corners = scaling.first_voxels(xyz, cells.scale)
-    widths = scaling.first_voxels(xyz + 1, cells.scale) - corners
-    across = network.slots_across(cells.scale)
-    logits = np.full((len(xyz), across, across, across), _ABSENT, np.int16)
-    _by_voxel(slots, cells.own, corners, widths, cells.bounds, network.slot_table(across), logits)
-    return Candidates(corners, logits, ops.model.tables["sigmoid"])
+def predict(ops: ExactOps, cells: Cells, density: int, views: int) -> Candidates:
+    """The mean of the network's logits over some views, each with the axes in another order."""
+    xyz = morton.to_xyz(cells.keys)
+    own = xyz.take(cells.own, axis=0)
+    corners = scaling.first_voxels(own, cells.scale)
+    widths = scaling.first_voxels(own + 1, cells.scale) - corners
+    shape, across = network.Shape.parse(ops.model.shape), network.slots_across(cells.scale)
+    total = np.zeros((len(own), across, across, across), np.int16)
+    for view, axes in enumerate(map(list, VIEWS[:views])):
+        # Moving by whole periods of the cells' widths also changes how the U-Net groups them.
+        keys = morton.to_keys(xyz[:, axes] + view * cells.scale.numerator)
+        level, rows = Level(np.sort(keys)), np.empty(len(keys), np.int64)
+        rows[np.argsort(keys)] = np.arange(len(keys))
+        densities = np.broadcast_to(density, len(keys))
+        slots = ops.output(network.occupancy_logits(ops, shape, level, cells.scale, densities))
+        logits = np.full_like(total, _ABSENT)
+        frame = (np.ascontiguousarray(part[:, axes]) for part in (corners, widths, cells.bounds))
+        _by_voxel(slots, rows[cells.own], *frame, network.slot_table(across), logits)
+        logits = logits.transpose(0, *np.argsort(axes) + 1)
+        total += logits
+    mean = np.where(logits == _ABSENT, logits, total // views)
+    return Candidates(corners, np.ascontiguousarray(mean), ops.model.tables["sigmoid"])
 
 
 def nearest_voxels(positions: np.ndarray) -> np.ndarray:
@@ -148,13 +161,13 @@ def _moments(
 
 
 @kernel
-def _evened(scores: np.ndarray, evenness: int) -> np.ndarray:
+def _evened(scores: np.ndarray, evenness: int, chequers: np.ndarray) -> np.ndarray:
     result = np.empty_like(scores)
     for cell in range(len(scores)):
         best = scores[cell].argmax()
         for column in range(scores.shape[1]):
             score = scores[cell, column]
-            even = 8 * score - evenness * scores[cell, best]
+            even = 8 * score + evenness * (chequers[column] - scores[cell, best])
             result[cell, column] = _ABSENT if score == _ABSENT else even
         if scores[cell, best] != _ABSENT:
             result[cell, best] = _BEST

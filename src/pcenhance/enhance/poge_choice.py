@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 from pykdtree.kdtree import KDTree
 
-from pcenhance.enhance.poge import SUBSTEPS, Candidates, Ranking, nearest_voxels
+from pcenhance.enhance.poge import SUBSTEPS, VIEWS, Candidates, Ranking, nearest_voxels
 from pcenhance.stream.contents import Choice
 
-FEWEST, MOST = 900, 1150
-"""The range of K, in thousandths of the input's count."""
-_QUERIES = 30_000
+ALL = 100_000
+FEWEST, MOST = 90_000, 115_000
+"""The range of K, where the input's count is ALL. At high rates 0.3% off the best costs 0.2 dB."""
 _WORTHWHILE = 0.97  # of the error without PoGE; a smaller gain may be the sample's luck
 
 
@@ -36,13 +37,18 @@ class _Result:
     block: int
 
 
-def choose(trial: Trial, density: int) -> tuple[Choice, int] | None:
-    """The best choice, with K in thousandths of the input's count; None if PoGE would not help."""
+def affordable_views(scale: Fraction) -> int:
+    """Low scales have few cells, so several runs take about as long as one does at 1/2."""
+    return min(max(int(1 / (2 * scale) ** 2), 1), len(VIEWS))
+
+
+def choose(trial: Trial, density: int, views: int) -> tuple[Choice, int] | None:
+    """The best choice, with K as a share of ALL; None if PoGE would not help."""
     judge = _Judge(trial)
     best = min(_search(judge, trial))
     if best.error >= _WORTHWHILE * max(judge.errors(trial.plain)):
         return None
-    return Choice(density, best.evenness, best.block), best.share
+    return Choice(density, views, best.evenness, best.block), best.share
 
 
 def _search(judge: "_Judge", trial: Trial) -> Iterator[_Result]:
@@ -52,9 +58,9 @@ def _search(judge: "_Judge", trial: Trial) -> Iterator[_Result]:
         if block and 2 * len(trial.plain) * (across >> block) ** 2 < count:
             return
         previous = None
-        for evenness in (0, 2, 4, 6):
+        for evenness in (0, 1, 2, 3, 4, 6):
             ranking = trial.candidates.ranked(evenness, block)
-            if 1000 * ranking.feasible(count) < FEWEST * count:
+            if ALL * ranking.feasible(count) < FEWEST * count:
                 return
             result = _best_share(judge, ranking, evenness)
             yield result
@@ -67,16 +73,16 @@ def _best_share(judge: "_Judge", ranking: Ranking, evenness: int) -> _Result:
     """More points mean fewer holes and more strays, and D1 is the worse of the two."""
 
     def errors(share: int) -> tuple[float, float]:
-        count = ranking.feasible(judge.count * share // 1000)
+        count = ranking.feasible(judge.count * share // ALL)
         return judge.errors(ranking.top(count))
 
-    tried = {1000: errors(1000)}
-    holes, strays = tried[1000]
+    tried = {ALL: errors(ALL)}
+    holes, strays = tried[ALL]
     far = MOST if holes > strays else FEWEST
     tried[far] = errors(far)
     gap, far_gap = holes - strays, tried[far][0] - tried[far][1]
     if gap * far_gap < 0:
-        crossing = round(1000 + (far - 1000) * gap / (gap - far_gap))
+        crossing = round(ALL + (far - ALL) * gap / (gap - far_gap))
         tried[crossing] = errors(crossing)
     share = min(tried, key=lambda share: max(tried[share]))
     return _Result(max(tried[share]), holes > 1.1 * strays, share, evenness, ranking.block)
@@ -99,5 +105,5 @@ class _Judge:
 
 
 def _mean_square(tree: KDTree, xyz: np.ndarray) -> float:
-    step = len(xyz) // _QUERIES | 1  # odd, so that it does not beat with the octree's pairs
-    return float(tree.query(np.ascontiguousarray(xyz[::step]), sqr_dists=True)[0].mean())
+    # Every point is queried: holes and strays then come in pairs, and their luck cancels.
+    return float(tree.query(xyz, sqr_dists=True)[0].mean())

@@ -45,7 +45,8 @@ def split(xyz: np.ndarray, grid: Grid, scale: Fraction, most: int) -> Split:
         voxels = grid.voxels(xyz[start : start + _CHUNK])
         near[start : start + _CHUNK] = (np.abs(voxels) < REACH).all(axis=1)
         cells[:, start : start + _CHUNK] = scaling.cells_of(voxels, scale).T
-    tiles, strays = [], [np.flatnonzero(~near)]
+    tiles: list[np.ndarray] = []
+    strays = [np.flatnonzero(~near)]
     for rows in _halve(cells, np.flatnonzero(near), int(TILE_EXTENT * scale), most):
         (tiles if len(rows) >= min(_FEW, most) else strays).append(rows)
     return Split(tiles, np.concatenate(strays))

@@ -58,7 +58,7 @@ def has_cuda() -> bool:
 
 class CpuDevice:
     name = "cpu"
-    xp = np
+    xp: Any = np
     _ROWS = 512  # a slice's tensors stay in the L2 cache
 
     def __init__(self, threads: int) -> None:

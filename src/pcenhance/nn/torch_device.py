@@ -1,6 +1,7 @@
 """Exact networks on a torch device, in practice a GPU."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from pcenhance.nn.ops import LIMIT
 
 
 class TorchDevice:
-    xp = torch
+    xp: Any = torch
     _ROWS = 1 << 16
 
     def __init__(self, name: str) -> None:

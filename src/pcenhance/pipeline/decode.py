@@ -90,9 +90,8 @@ class _TileDecoder:
         return CoarseTile(np.array(tile.origin), cells)
 
     def _place(self, index: int, tile: Tile) -> geometry.Placed:
-        if tile.choice is None:
+        if (choice := tile.choice) is None:
             return geometry.plain(self.mosaic, index, self.header.grid)
         frame = geometry.Frame.of(self.mosaic, index, self.header.grid)
-        candidates = poge.predict(self.networks["poge"], frame.cells, tile.choice.density)
-        ranking = candidates.ranked(tile.choice.evenness, tile.choice.block)
-        return frame.place(ranking.top(tile.points))
+        candidates = poge.predict(self.networks["poge"], frame.cells, choice.density, choice.views)
+        return frame.place(candidates.ranked(choice.evenness, choice.block).top(tile.points))

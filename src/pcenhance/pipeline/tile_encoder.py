@@ -22,7 +22,7 @@ from pcenhance.pipeline.toolkit import Toolkit
 from pcenhance.stream import columns
 from pcenhance.stream.contents import MAX_TILE_POINTS, Choice, Header, Tile
 
-_TRIAL_VOXELS = 100_000
+_TRIAL_VOXELS = 80_000
 _TRIAL_BLOCK_BITS = 4
 
 
@@ -101,11 +101,12 @@ class TileEncoder:
         if self.enhance != "none" and poge_network.MIN_SCALE <= scale < 1:
             frame = Frame.of(self.mosaic, index, grid)
             density = poge_network.density_code(count, len(frame.cells.own), scale)
-            candidates = poge.predict(self.toolkit.network("poge"), frame.cells, density)
-            if found := poge_choice.choose(self._trial(source, frame, candidates), density):
+            views = poge_choice.affordable_views(scale)
+            candidates = poge.predict(self.toolkit.network("poge"), frame.cells, density, views)
+            if found := poge_choice.choose(self._trial(source, frame, candidates), density, views):
                 choice, share = found
                 ranking = candidates.ranked(choice.evenness, choice.block)
-                wanted = min(count * share // 1000, MAX_TILE_POINTS)
+                wanted = min(count * share // poge_choice.ALL, MAX_TILE_POINTS)
                 return choice, frame.place(ranking.top(ranking.feasible(wanted)))
         return None, geometry.plain(self.mosaic, index, grid)
 

@@ -176,7 +176,7 @@ def _pack_tile(tile: Tile, header: Header) -> bytes:
         if header.poge_identity is not None:
             choice = tile.choice
             parts.append(number(0 if choice is None else 1 + choice.block * 8 + choice.evenness))
-            parts += [] if choice is None else [number(choice.density)]
+            parts += [] if choice is None else [number(choice.density * 6 + choice.views - 1)]
         if header.poae_identity is not None:
             parts.append(bytes([tile.strengths[0] << 4 | tile.strengths[1]]))
     return b"".join(parts)
@@ -190,7 +190,8 @@ def _unpack_tile(reader: Reader, header: Header) -> Tile:
     origin = tuple(reader.signed("origin of a tile", int(REACH * header.scale) + 1) for _ in "xyz")
     choice, strengths = None, (0, 0)
     if header.poge_identity is not None and (code := reader.number("choice for PoGE", 32)):
-        choice = Choice(reader.number("density", 63), (code - 1) % 8, (code - 1) // 8)
+        density, views = divmod(reader.number("density", 64 * 6 - 1), 6)
+        choice = Choice(density, views + 1, (code - 1) % 8, (code - 1) // 8)
     if header.poae_identity is not None:
         strengths = divmod(reader.take(1)[0], 16)
     if choice is None and not header.lossless and points != cells:

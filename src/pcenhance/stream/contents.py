@@ -38,9 +38,12 @@ class Choice:
     """How a tile's cells become points through PoGE."""
 
     density: int
+    views: int = 1
+    """How many runs of the network are averaged, from 1 to 6."""
     evenness: int = 0
-    """Eighths of a cell's best logit taken off all its logits. Without it, Top-K thickens the
-    surface where the network is sure and leaves holes where it is not."""
+    """Plain Top-K thickens the surface where the network is sure and leaves holes where it is not.
+    Each step takes an eighth of a cell's best logit off all of them, and favours voxels in a
+    chequered pattern, which covers a doubtful region with half the points."""
     block: int = 0
     """Above 0, cubes of 2^block voxels a side are ranked in place of voxels, and each gives a point
     at its centre of probability. That suits clouds too sparse to fill voxels."""

@@ -106,7 +106,7 @@ def _save(
     step: int,
     seconds: float,
 ) -> None:
-    states = [part.state_dict() for part in (network, *optimisers)]
+    states = [network.state_dict(), *(optimiser.state_dict() for optimiser in optimisers)]
     with atomic_output(path, force=True) as file:
         torch.save({"states": states, "step": step, "seconds": seconds}, file)
 

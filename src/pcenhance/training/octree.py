@@ -88,7 +88,7 @@ def _crop(sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndar
     if height == 0 and rng.random() < 0.15:
         xyz = scaling.cells_of(xyz, Fraction(int(rng.integers(9, 16)), 16))
     # The finished tree is the cloud, or a coarser level if the cloud was scaled down.
-    leaves = counts[rng.choice([height, rng.integers(height + 1)])]
+    leaves = counts[height if rng.random() < 0.5 else rng.integers(height + 1)]
     noisy = np.array([counts[height + 2], counts[height + 1], leaves]) * rng.lognormal(0, 0.03, 3)
     hint = network.growth_hint(*(int(count) + 1 for count in noisy))
     return morton.voxel_set(reorient(xyz, rng) >> height), hint

@@ -72,9 +72,9 @@ class PoaeTask(ExactTask):
         # Coding a cloud takes as long as a step, so each one stays in a pool for many steps.
         while len(self.pool) < _POOL_START or rng.random() < _REFRESH_SHARE:
             sample = self.samples[rng.integers(len(self.samples))]
-            codec = self.codecs[rng.integers(len(self.codecs))]
-            qp = rng.integers(10, 22) if rng.random() < 0.06 else min(rng.integers(22, 55), 51)
-            self.pool = [*self.pool[1 - _POOL_SIZE :], _code(sample, codec, int(qp), rng)]
+            codec = self.codecs[int(rng.integers(len(self.codecs)))]
+            qp = rng.integers(10, 22) if rng.random() < 0.06 else rng.integers(22, 55)
+            self.pool = [*self.pool[1 - _POOL_SIZE :], _code(sample, codec, min(int(qp), 51), rng)]
         crops = [_crop(self.pool[index], rng) for index in rng.choice(len(self.pool), _CROPS)]
         weights, losses = torch.tensor(_CHANNEL_WEIGHTS, device=self.device), []
         for before, after in self._errors(crops):

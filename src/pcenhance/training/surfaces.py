@@ -86,7 +86,7 @@ def waves(
     xyz: np.ndarray, lengths: tuple[float, float], slope: float, rng: np.random.Generator
 ) -> np.ndarray:
     """(N, 3) smooth random displacements: a dozen plane waves, each about as steep as `slope`."""
-    length = np.exp(rng.uniform(*np.log(lengths), 12))
+    length = np.exp(rng.uniform(np.log(lengths[0]), np.log(lengths[1]), 12))
     direction = rng.normal(size=(3, 12))
     number = (direction / np.linalg.norm(direction, axis=0) * 2 * np.pi / length).astype(np.float32)
     height = rng.normal(size=(12, 3)) * (slope * length / (2 * np.pi))[:, None]

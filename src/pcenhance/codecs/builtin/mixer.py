@@ -17,6 +17,8 @@ _BIAS_BOUND = LIMIT << _FRACTION
 _WEIGHT_BOUND = 1 << 20
 _NO_SURPRISE = 1 << (PROBABILITY_BITS - 9)  # errors under this teach too little for their time
 _MAX_EVIDENCE = 256 << PROBABILITY_BITS  # old evidence fades, so biases can drift
+# The rows of a set: each feature's weight and running mean (× 2^8), and each context's extra trust.
+_WEIGHT, _MEAN, _TRUST = range(3)
 
 
 class Mixer:
@@ -33,13 +35,14 @@ class Mixer:
         """`doubts` has, for each column of contexts, 1 / the prior variance of its biases in nats.
 
         There are `sets` separate weightings of `features` features. One bit moves its own logit by
-        about `rate` / 1024 nats times its error.
+        about `rate` / 1024 nats times its error. With a `rate`, each set also learns how far to trust
+        each column of contexts.
         """
         self._sigmoid = sigmoid
         self._doubts = np.asarray(doubts, np.int64) << PROBABILITY_BITS
         self._rate = rate
         self._biases = np.zeros((1 << table_bits, 2), np.int32)  # the bias, and its evidence
-        self._weights = np.zeros((sets, features), np.int32)
+        self._weights = np.zeros((sets, 3, max(features, len(doubts))), np.int32)
 
     def code(
         self,
@@ -108,9 +111,10 @@ def _mixed(
     """The row's place in the sigmoid table."""
     total = 1 << (_FRACTION - 1)
     for column in range(slots.shape[1]):
-        total += biases[slots[row, column], 0]
+        bias = biases[slots[row, column], 0]
+        total += bias + (bias * weights[_TRUST, column] >> _FRACTION)
     for column in range(features.shape[1]):
-        total += weights[column] * features[row, column]
+        total += weights[_WEIGHT, column] * (features[row, column] - (weights[_MEAN, column] >> 8))
     return min(max(logits[row] + (total >> _FRACTION), -LIMIT), LIMIT) + LIMIT
 
 
@@ -135,14 +139,19 @@ def _learn(
         evidence = one * ((1 << PROBABILITY_BITS) - one) >> PROBABILITY_BITS
         for column in range(slots.shape[1]):
             slot = slots[row, column]
+            if rate:
+                trust = weights[_TRUST, column] + ((error * biases[slot, 0] + (1 << 31)) >> 32)
+                weights[_TRUST, column] = min(max(trust, -_WEIGHT_BOUND), _WEIGHT_BOUND)
             biases[slot, 1] = min(biases[slot, 1] + evidence, _MAX_EVIDENCE)
             step = (error << (_FRACTION + 6)) // (biases[slot, 1] + doubts[column])
             biases[slot, 0] = min(max(biases[slot, 0] + step, -_BIAS_BOUND), _BIAS_BOUND)
         # A normalised gradient step on the weights; `gain` has 20 more fraction bits than they do.
         energy = 1 << 12
         for column in range(features.shape[1]):
-            energy += features[row, column] * features[row, column]
+            energy += (features[row, column] - (weights[_MEAN, column] >> 8)) ** 2
         gain = (error * rate << (_FRACTION + 6 - 10)) // energy
         for column in range(features.shape[1]):
-            weight = weights[column] + ((gain * features[row, column] + (1 << 19)) >> 20)
-            weights[column] = min(max(weight, -_WEIGHT_BOUND), _WEIGHT_BOUND)
+            centred = features[row, column] - (weights[_MEAN, column] >> 8)
+            weight = weights[_WEIGHT, column] + ((gain * centred + (1 << 19)) >> 20)
+            weights[_WEIGHT, column] = min(max(weight, -_WEIGHT_BOUND), _WEIGHT_BOUND)
+            weights[_MEAN, column] += centred * evidence >> 18

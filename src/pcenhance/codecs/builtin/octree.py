@@ -17,8 +17,9 @@ from pcenhance.nn.ops import Tensor
 
 _LONELY_LEVELS = 3
 """A node with no neighbours for this many levels may give its one voxel's position outright."""
-_DOUBTS = np.array([60, 60, 40, 40, 40, 30, 30, 30])
-_RATE = 8
+_DOUBTS = np.array([60, 60, 60, 60, 60, 12, 12, 12])
+_RATE = 36
+_LANES, _LANE_LENGTH = 128, 48
 _PASS_OF_PLACE = np.argsort(network.PASSES)
 # For each pass, the neighbour and the bit of each voxel that touches the child.
 _TOUCHING = locate(PLACES[list(network.PASSES), None] + cube(-1, 1))
@@ -44,8 +45,10 @@ class _Walk:
         self.singles = Mixer(sigmoid, np.array([1]), table_bits=8)
 
     def run(self) -> np.ndarray:
-        depth = None if self.voxels is None else [-(-int(self.voxels[-1]).bit_length() // 3)]
-        (height,) = self.coder.uniform(np.array([morton.BITS + 1]), depth and np.array(depth))
+        depth = None
+        if self.voxels is not None:
+            depth = np.array([-(-int(self.voxels[-1]).bit_length() // 3)])
+        (height,) = self.coder.uniform(np.array([morton.BITS + 1]), depth)
         nodes, lonely = np.zeros(1, np.int64), np.zeros(1, np.int8)
         finished, left, above = [], self.count, 1
         for below in range(int(height), 0, -1):
@@ -90,29 +93,38 @@ class _Walk:
         truth = None
         if self.voxels is not None:
             truth = _child_masks(level.keys, self.voxels, 3 * (below - 1))
-        xyz = morton.to_xyz(level.keys)
+        xyz, order = morton.to_xyz(level.keys), _in_lanes(len(level))
 
         def decide(number: int, outputs: Tensor, coded: np.ndarray) -> np.ndarray:
             values, place = self.ops.output(outputs), network.PASSES[number]
-            contexts = _contexts(
-                values[:, 0].copy(), coded, level.neighbours, xyz, place, below, _TOUCHING[number]
-            )
             # A node has a child, so the last one is certain if there was none before.
-            unsure = np.flatnonzero(coded) if number == 7 else slice(None)
+            unsure = order[coded[order] > 0] if number == 7 else order
+            values, touching = values.take(unsure, axis=0), _TOUCHING[number]
+            logits = values[:, 0].copy()
             bits = np.ones(len(level), bool)
             bits[unsure] = self.children.code(
                 self.coder,
-                values[unsure, 0],
-                contexts[unsure],
+                logits,
+                _contexts(unsure, logits, coded, level.neighbours, xyz, place, below, touching),
                 None if truth is None else truth[unsure] >> place & 1,
-                values[unsure, 1:],
+                values[:, 1:],
                 weights=number,
+                run=_LANES,
             )
             return bits
 
         hints = np.broadcast_to(hint, (len(level), len(hint)))
         coded = network.predict_children(self.ops, self.shape, level, hints, decide)
         return np.unpackbits(coded[:, None], axis=1, bitorder="little")[:, _PASS_OF_PLACE]
+
+
+def _in_lanes(count: int) -> np.ndarray:
+    """An order of rows in which each run of _LANES lies far apart, and the next run beside it.
+
+    The mixer learns only between runs, and a node's nearest neighbours have the most to teach.
+    """
+    rows, length = np.arange(count), min(_LANE_LENGTH, -(-count // _LANES))
+    return np.argsort(rows // (length * _LANES) * length + rows % length, kind="stable")
 
 
 @kernel
@@ -131,6 +143,7 @@ def _child_masks(nodes: np.ndarray, voxels: np.ndarray, shift: int) -> np.ndarra
 
 @kernel
 def _contexts(
+    rows: np.ndarray,
     logits: np.ndarray,
     coded: np.ndarray,
     neighbours: np.ndarray,
@@ -142,18 +155,18 @@ def _contexts(
     """What the mixer keeps biases for: the network's confidence, the pattern of coded voxels that
     touch the child, and the child's plane on each axis, throughout the cloud and nearby."""
     contexts = np.empty((len(logits), 8), np.int64)
-    for row in range(len(logits)):
+    for at, row in enumerate(rows):
         pattern = place
         for column in range(27):
             node = neighbours[row, touching[column, 0]]
             pattern = pattern * 2 + ((node >= 0) & coded[node] >> touching[column, 1])
-        contexts[row, 0] = (logits[row] >> 5) * 8 + place
-        contexts[row, 1] = pattern
+        contexts[at, 0] = (logits[at] >> 5) * 8 + place
+        contexts[at, 1] = pattern
         for axis in range(3):
             plane = xyz[row, axis] * 2 + (place >> (2 - axis) & 1)
             region = (xyz[row, (axis + 1) % 3] >> 4) << 16 ^ xyz[row, (axis + 2) % 3] >> 4
-            contexts[row, 2 + axis] = plane
-            contexts[row, 5 + axis] = region << 21 ^ plane
+            contexts[at, 2 + axis] = plane
+            contexts[at, 5 + axis] = region << 21 ^ plane
         for column in range(8):
-            contexts[row, column] = contexts[row, column] * 32 + below
+            contexts[at, column] = contexts[at, column] * 32 + below
     return contexts
