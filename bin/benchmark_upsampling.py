@@ -80,7 +80,7 @@ def timing(scan: Path, threads: int) -> None:
 
 @main.command()
 @click.argument("data", type=FOLDER)
-@click.option("--steps", default=400, show_default=True)
+@click.option("--steps", default=150, show_default=True)
 def ablations(data: Path, steps: int) -> None:
     """Train briefly on DATA without each part in turn, and print the validation figures."""
     import torch
