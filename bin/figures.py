@@ -14,12 +14,13 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
 import pcenhance
 from pcenhance.codecs.tmc13 import locate
@@ -89,8 +90,24 @@ class Bench:
             "poge": "--rate" in options,
             "poae": coloured and "--enhance" not in options and "--lossless" not in options,
         }
-        models = [self.toolkit.network(kind).model.identity.hex() for kind in used if used[kind]]
+        models = self._identities(kind for kind in used if used[kind])
         return self._kept(" ".join([name, codec, options, *models]), measure)
+
+    def sweep(self, path: Path, codec: str, enhance: str) -> list[Point]:
+        """The five rates through the Python API, from the original file, without properties."""
+
+        def measure(rate: str) -> Point:
+            settings = {"codec": codec, "rate": rate, "enhance": enhance, "only": ["xyz", "rgb"]}
+            data = pcenhance.encode(pcenhance.read(path), **settings, toolkit=self.toolkit)
+            decoded = pcenhance.decode(data, toolkit=self.toolkit)
+            return {"bytes": len(data)} | asdict(reference(path).evaluate(decoded))
+
+        kinds = ["octree", "colour"] * (codec == "builtin") + ["poge", "poae"] * (enhance == "all")
+        key = " ".join([path.name, codec, enhance, *self._identities(kinds)])
+        return [self._kept(f"{key} {rate}", partial(measure, rate)) for rate in RATES]
+
+    def _identities(self, kinds: Iterable[str]) -> list[str]:
+        return [self.toolkit.network(kind).model.identity.hex() for kind in kinds]
 
     def _quality(self, name: str, decoded: pcenhance.PointCloud) -> Point:
         return asdict(reference(self.ply(name)).evaluate(decoded, d2=decoded.rgb is None))
@@ -187,6 +204,21 @@ def raht(bench: Bench, codec: str) -> None:
     table([codec, "YUV %", "Y %", "U %", "V %"], rows)
 
 
+def harm(bench: Bench, codec: str) -> None:
+    """The least margin, over the five rates, above the curve of `--enhance none` at equal size."""
+    metrics, rows = ("d1_psnr", "d2_psnr", "y_psnr"), []
+    for path in sorted([*bench.data.glob("scans/*"), *bench.data.glob("voxelised/*")]):
+        if path.suffix not in pcenhance.io.READABLE:
+            continue
+        plain, ours = (bench.sweep(path, codec, enhance) for enhance in ("none", "all"))
+        sizes = [np.log([point["bytes"] for point in curve]) for curve in (plain, ours)]
+        rows.append([path.stem])
+        for metric in metrics[: 2 + (plain[0]["y_psnr"] is not None)]:
+            curve = make_interp_spline(sizes[0], [point[metric] for point in plain], k=1)
+            rows[-1].append(min(np.array([point[metric] for point in ours]) - curve(sizes[1])))
+    table([codec, "D1 dB", "D2 dB", "Y dB"], rows, mean=False)
+
+
 def timing(bench: Bench, codec: str) -> None:
     """Medians of three, each beside a run of plain TMC13."""
     stream, decoded, rows = bench.out / "timed.bin", bench.out / "timed.ply", []
@@ -224,7 +256,7 @@ def bpp(point: Point, size: str = "bytes") -> float:
     return 8 * point[size] / point["reference_points"]
 
 
-TABLES = {f.__name__: f for f in (geometry, scans, colour, lossless, raht, timing, memory)}
+TABLES = {f.__name__: f for f in (geometry, scans, colour, lossless, raht, harm, timing, memory)}
 
 
 @click.command(help=__doc__)

@@ -13,6 +13,7 @@ from pcenhance.stream.contents import Choice
 ALL = 100_000
 FEWEST, MOST = 90_000, 115_000
 """The range of K, where the input's count is ALL. At high rates 0.3% off the best costs 0.2 dB."""
+_CROWDED = 85_000  # cells for ALL voxels
 _WORTHWHILE = 0.97  # of the error without PoGE; a smaller gain may be the sample's luck
 
 
@@ -26,6 +27,7 @@ class Trial:
     """What the cells decode to without PoGE."""
     whole: bool
     """Whether decoded positions are rounded to voxels."""
+    coloured: bool
 
 
 @dataclass(frozen=True, order=True)
@@ -43,7 +45,10 @@ def affordable_views(scale: Fraction) -> int:
 
 
 def choose(trial: Trial, density: int, views: int) -> tuple[Choice, int] | None:
-    """The best choice, with K as a share of ALL; None if PoGE would not help."""
+    """The best choice, with K as a share of ALL; None if PoGE would not help.
+
+    A share of 0 asks for one point in each cell.
+    """
     judge = _Judge(trial)
     best = min(_search(judge, trial))
     if best.error >= _WORTHWHILE * max(judge.errors(trial.plain)):
@@ -53,9 +58,16 @@ def choose(trial: Trial, density: int, views: int) -> tuple[Choice, int] | None:
 
 def _search(judge: "_Judge", trial: Trial) -> Iterator[_Result]:
     across, count = trial.candidates.logits.shape[1], len(trial.original)
-    for block in range(across.bit_length()):
+    whole_cell, cells = across.bit_length() - 1, len(trial.plain)
+    if 3 * cells > count:  # sparse: perhaps one better-placed point in each cell is best
+        refined = trial.candidates.ranked(0, whole_cell).top(cells)
+        yield _Result(max(judge.errors(refined)), False, 0, 0, whole_cell)
+        # More points would gain little here, and cost colour bytes out of all proportion.
+        if trial.coloured and ALL * cells > _CROWDED * count:
+            return
+    for block in range(whole_cell):
         # A surface crosses about (across / 2^block)² cubes of a cell: too few for a dense cloud.
-        if block and 2 * len(trial.plain) * (across >> block) ** 2 < count:
+        if block and 2 * cells * (across >> block) ** 2 < count:
             return
         previous = None
         for evenness in (0, 1, 2, 3, 4, 6):

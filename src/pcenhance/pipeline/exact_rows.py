@@ -5,8 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from pcenhance.cloud import PointCloud, from_8bit
-from pcenhance.grid.merging import Merged
-from pcenhance.grid.rows import row_hashes
 from pcenhance.stream import columns
 from pcenhance.stream.contents import Header
 
@@ -14,17 +12,6 @@ from pcenhance.stream.contents import Header
 def columns_of(cloud: PointCloud) -> list[np.ndarray]:
     """In the order of `Header.column_names`."""
     return [*cloud.xyz.T, *([] if cloud.rgb is None else cloud.rgb.T), *cloud.properties.values()]
-
-
-def canonical_order(cloud: PointCloud, merged: Merged) -> np.ndarray:
-    """`merged.order`, with the points that share a voxel ordered by their values."""
-    counts = merged.counts
-    crowded = np.flatnonzero(np.repeat(counts > 1, counts))
-    order = merged.order.copy()
-    rows = order[crowded]
-    voxel = np.searchsorted(merged.starts, crowded, "right")
-    order[crowded] = rows[np.lexsort((row_hashes(c[rows] for c in columns_of(cloud)), voxel))]
-    return order
 
 
 def prediction(

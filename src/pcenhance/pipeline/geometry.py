@@ -68,6 +68,8 @@ class Frame:
     def place(self, positions: np.ndarray) -> Placed:
         """PoGE's output, which is in this frame."""
         voxels = poge.nearest_voxels(positions)
+        if len(voxels) == len(self.cells.own):  # the cells are denser, so colour costs less on them
+            voxels = scaling.cells_of(voxels, self.cells.scale)
         voxels -= morton.low_corner(voxels)
         keys = morton.to_keys(voxels)
         order = np.argsort(keys)

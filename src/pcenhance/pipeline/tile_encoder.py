@@ -1,39 +1,27 @@
 """Encoding one tile."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from pykdtree.kdtree import KDTree
 
 from pcenhance.cloud import PointCloud, to_8bit
 from pcenhance.codecs.base import Codec
-from pcenhance.enhance import poae, poge, poge_choice, poge_network
+from pcenhance.enhance import poae, poge, poge_network
 from pcenhance.enhance.recolor import da_knn
-from pcenhance.enhance.sampling import sample_rows
 from pcenhance.grid import morton, scaling
-from pcenhance.grid.merging import Merged, merge
+from pcenhance.grid.merging import merge
 from pcenhance.grid.rows import row_hashes
 from pcenhance.grid.tiles import TILE_POINTS, CoarseTile, Mosaic
 from pcenhance.pipeline import exact_rows, geometry
-from pcenhance.pipeline.geometry import Frame, Placed
+from pcenhance.pipeline.geometry import Placed
+from pcenhance.pipeline.placing import enhanced
 from pcenhance.pipeline.progress import Progress
+from pcenhance.pipeline.source import Source
 from pcenhance.pipeline.toolkit import Toolkit
 from pcenhance.stream import columns
-from pcenhance.stream.contents import MAX_TILE_POINTS, Choice, Header, Tile
-
-_TRIAL_VOXELS = 80_000
-_TRIAL_BLOCK_BITS = 4
-
-
-@dataclass(frozen=True, eq=False)
-class _Source:
-    """A tile's part of the input, in canonical order."""
-
-    cloud: PointCloud
-    voxels: np.ndarray  # (N, 3) on the whole grid
-    corner: np.ndarray
-    merged: Merged  # its keys are from `corner`
+from pcenhance.stream.contents import MAX_TILE_POINTS, Header, Tile
 
 
 class TileEncoder:
@@ -53,7 +41,7 @@ class TileEncoder:
 
     def encode(self, index: int, progress: Progress) -> list[Tile]:
         header, coarse = self.header, self.mosaic.tiles[index]
-        source = self._source(self.rows[index])
+        source = Source.of(self.cloud.take(self.rows[index]), header.grid)
         if header.lossless and len(source.cloud) > MAX_TILE_POINTS:  # all in one voxel
             return verbatim_tiles(source.cloud, header)
         tile = Tile(
@@ -63,7 +51,10 @@ class TileEncoder:
             geometry=self.codec.encode_geometry(coarse.cells),
         )
         progress(0.2)
-        choice, placed = self._place(index, source)
+        found = None
+        if self.enhance != "none" and poge_network.MIN_SCALE <= header.scale < 1:
+            found = enhanced(self.toolkit.network("poge"), self.mosaic, index, header.grid, source)
+        choice, placed = found or (None, geometry.plain(self.mosaic, index, header.grid))
         progress(0.6)
         rgb, tile = self._colour(source, coarse, placed, replace(tile, choice=choice))
         self.content_check = placed.check(rgb, self.content_check)
@@ -85,53 +76,8 @@ class TileEncoder:
         origin = morton.low_corner(cells)
         return CoarseTile(origin, morton.voxel_set(cells - origin))
 
-    def _source(self, rows: np.ndarray) -> _Source:
-        cloud = self.cloud.take(rows)
-        voxels = self.header.grid.voxels(cloud.xyz)
-        corner = morton.low_corner(voxels)
-        merged = merge(voxels - corner)
-        order = exact_rows.canonical_order(cloud, merged)
-        merged = replace(merged, order=np.arange(len(order)))
-        return _Source(cloud.take(order), voxels.take(order, axis=0), corner, merged)
-
-    def _place(self, index: int, source: _Source) -> tuple[Choice | None, Placed]:
-        """The tile's decoded points, through PoGE if that is allowed and helps."""
-        grid, scale = self.header.grid, self.header.scale
-        count = len(source.merged.voxels)
-        if self.enhance != "none" and poge_network.MIN_SCALE <= scale < 1:
-            frame = Frame.of(self.mosaic, index, grid)
-            density = poge_network.density_code(count, len(frame.cells.own), scale)
-            views = poge_choice.affordable_views(scale)
-            candidates = poge.predict(self.toolkit.network("poge"), frame.cells, density, views)
-            if found := poge_choice.choose(self._trial(source, frame, candidates), density, views):
-                choice, share = found
-                ranking = candidates.ranked(choice.evenness, choice.block)
-                wanted = min(count * share // poge_choice.ALL, MAX_TILE_POINTS)
-                return choice, frame.place(ranking.top(ranking.feasible(wanted)))
-        return None, geometry.plain(self.mosaic, index, grid)
-
-    def _trial(
-        self, source: _Source, frame: Frame, candidates: poge.Candidates
-    ) -> poge_choice.Trial:
-        grid, firsts = self.header.grid, source.merged.starts
-        own = frame.cells.keys[frame.cells.own]
-        rows = sample_rows(own, len(own) * _TRIAL_VOXELS // len(firsts), _TRIAL_BLOCK_BITS)
-        cells = scaling.cells_of(source.voxels.take(firsts, axis=0), self.header.scale)
-        blocks = morton.to_keys(cells - frame.first_cell) >> 3 * _TRIAL_BLOCK_BITS
-        xyz = source.cloud.xyz[
-            firsts[np.isin(blocks, np.unique(own[rows] >> 3 * _TRIAL_BLOCK_BITS))]
-        ]
-        exact = (xyz - np.array(grid.lattice.offset)) / grid.lattice.scale - frame.first_voxel
-        plain = geometry.middles(morton.to_xyz(own[rows]) + frame.first_cell, self.mosaic, grid)
-        return poge_choice.Trial(
-            candidates.take(rows),
-            original=np.rint(exact * poge.SUBSTEPS),
-            plain=plain - frame.first_voxel * poge.SUBSTEPS,
-            whole=grid.whole,
-        )
-
     def _colour(
-        self, source: _Source, coarse: CoarseTile, placed: Placed, tile: Tile
+        self, source: Source, coarse: CoarseTile, placed: Placed, tile: Tile
     ) -> tuple[np.ndarray | None, Tile]:
         """The colours that the codec will decode, and the tile with them."""
         if source.cloud.rgb is None:
@@ -139,13 +85,12 @@ class TileEncoder:
         qp, rgb = self.header.qp, to_8bit(source.cloud.rgb, self.header.colour_peak)
         if self.header.lossless:
             truth = rgb.take(source.merged.starts, axis=0)
-        elif tile.choice is None:
+        elif len(placed.voxels) == tile.cells:
             cells = scaling.cells_of(source.voxels, self.header.scale)
             truth = merge(cells - coarse.origin).mean_colours(rgb)
         else:
-            voxels = source.voxels.take(source.merged.starts, axis=0)
             targets = poge.nearest_voxels(placed.positions)
-            truth = da_knn(voxels, source.merged.mean_colours(rgb), targets)
+            truth = da_knn(source.distinct_voxels, source.merged.mean_colours(rgb), targets)
         data, decoded = self.codec.encode_colour(placed.voxels, truth, qp)
         strengths = poae.OFF
         if self.enhance == "all" and qp is not None:
@@ -165,7 +110,7 @@ class TileEncoder:
             voxels = header.grid.voxels(self.cloud.xyz[self.rows[other]])
             cells = scaling.cells_of(voxels, header.scale)
             rows.append(self.rows[other][((cells >= low) & (cells <= high)).all(axis=1)])
-        near = self._source(np.concatenate(rows))
+        near = Source.of(self.cloud.take(np.concatenate(rows)), header.grid)
         # Of points at one position, one is enough.
         _, firsts = np.unique(row_hashes(near.cloud.xyz.T), return_index=True)
         firsts.sort()

@@ -35,8 +35,8 @@ class Mixer:
         """`doubts` has, for each column of contexts, 1 / the prior variance of its biases in nats.
 
         There are `sets` separate weightings of `features` features. One bit moves its own logit by
-        about `rate` / 1024 nats times its error. With a `rate`, each set also learns how far to trust
-        each column of contexts.
+        about `rate` / 1024 nats times its error. With a `rate`, each set also learns how far to
+        trust each column of contexts.
         """
         self._sigmoid = sigmoid
         self._doubts = np.asarray(doubts, np.int64) << PROBABILITY_BITS
