@@ -2,7 +2,8 @@
 """Measure the tables of docs/results.md from files that the commands write.
 
 DATA holds voxelised/ and scans/, with the files named below. `tmc3` must be set up or on PATH.
-Results are kept in OUT and reused while the weights are the same. Run `timing` on an idle machine.
+Results are kept in OUT and reused while the weights are the same. Run `timing` and `large` on an idle
+machine, and `memory` and `large` on their own, since a child's peak starts from its parent's.
 """
 
 import json
@@ -252,11 +253,32 @@ def memory(bench: Bench, codec: str) -> None:
     table([f"{codec}, peak MB", *RATES], rows, mean=False)
 
 
+def large(bench: Bench, codec: str) -> None:
+    """Copies of loot side by side, with the default settings."""
+    loot, rows = pcenhance.read(bench.ply(LOOT)), []
+    source, stream, decoded = (bench.out / name for name in ("large.ply", "timed.bin", "timed.ply"))
+    for count in (2_000_000, 20_000_000):
+        copy, row = np.divmod(np.arange(count), len(loot))
+        cloud = loot.take(row)
+        cloud.xyz[:, 0] += copy % 5 * 400
+        cloud.xyz[:, 2] += copy // 5 * 500
+        pcenhance.write(source, cloud, force=True)
+        del copy, row, cloud
+        seconds, peaks = zip(
+            command("encode", source, stream, "--codec", codec),
+            command("decode", stream, decoded),
+            strict=True,
+        )
+        rows.append([count, *seconds, 1e6 * sum(seconds) / count, *map(round, peaks)])
+    heads = ["encode s", "decode s", "µs a point", "encode MB", "decode MB"]
+    table([f"{codec}, points", *heads], rows, mean=False)
+
+
 def bpp(point: Point, size: str = "bytes") -> float:
     return 8 * point[size] / point["reference_points"]
 
 
-TABLES = {f.__name__: f for f in (geometry, scans, colour, lossless, raht, harm, timing, memory)}
+TABLES = {f.__name__: f for f in (geometry, scans, colour, lossless, raht, harm, timing, memory, large)}
 
 
 @click.command(help=__doc__)

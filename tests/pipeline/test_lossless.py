@@ -64,8 +64,9 @@ def test_a_surface_shrinks(cloud, codec, rows_of):
     assert len(data) < 2.5 * len(cloud)
 
 
-def test_faces_are_refused_unless_dropped(cloud):
-    mesh = replace(cloud.take(slice(50)), left_out={"faces": 12})
-    with pytest.raises(PcenhanceError, match=r"12 faces.*--drop faces"):
+@pytest.mark.parametrize(("what", "name"), [("faces", "faces"), ("remark texts", "remark")])
+def test_what_a_stream_cannot_hold_is_refused_unless_dropped(cloud, what, name):
+    mesh = replace(cloud.take(slice(50)), left_out={what: 12})
+    with pytest.raises(PcenhanceError, match=f"12 {what}.*--drop {name}"):
         encode(mesh, lossless=True)
-    assert len(decode(encode(mesh, lossless=True, drop=["faces"]))) == 50
+    assert len(decode(encode(mesh, lossless=True, drop=[name]))) == 50

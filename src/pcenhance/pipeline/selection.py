@@ -16,9 +16,15 @@ def select(cloud: PointCloud, settings: Settings) -> PointCloud:
     if not len(cloud):
         raise InputError("the cloud has no points")
     present = ["rgb"] * (cloud.rgb is not None) + list(cloud.properties)
+    # What no stream holds, by the name that drops it, such as "remark" for "remark texts".
+    unheld = {
+        what.rsplit(" ", 1)[0]: f"{count:,} {what}"
+        for what, count in cloud.left_out.items()
+        if count and (what == "faces" or what.endswith((" texts", " lists")))
+    }
     # Scripts name the same things for every file, so colour and faces may be absent.
     for name in [*settings.drop, *(settings.only or ())]:
-        if name not in ("xyz", "rgb", "faces", *present):
+        if name not in ("xyz", "rgb", "faces", *present, *unheld):
             raise InputError(f"the cloud has no {name!r}: it has {', '.join(['xyz', *present])}")
     if "xyz" in settings.drop:
         raise InputError("positions cannot be dropped")
@@ -26,11 +32,12 @@ def select(cloud: PointCloud, settings: Settings) -> PointCloud:
     def kept(name: str) -> bool:
         return name not in settings.drop if settings.only is None else name in settings.only
 
-    if settings.lossless and cloud.left_out.get("faces") and kept("faces"):
-        raise InputError(
-            f"the file has {cloud.left_out['faces']:,} faces, which a stream cannot hold: "
-            "give --drop faces to keep its points losslessly"
-        )
+    for name, what in unheld.items():
+        if settings.lossless and kept(name):
+            raise InputError(
+                f"the file has {what}, which a stream cannot hold: "
+                f"give --drop {name} to keep the rest losslessly"
+            )
     properties = {name: values for name, values in cloud.properties.items() if kept(name)}
     return replace(cloud, rgb=cloud.rgb if kept("rgb") else None, properties=properties)
 
