@@ -2,8 +2,9 @@
 """Measure the tables of docs/results.md from files that the commands write.
 
 DATA holds voxelised/ and scans/, with the files named below. `tmc3` must be set up or on PATH.
-Results are kept in OUT and reused while the weights are the same. Run `timing` and `large` on an idle
-machine, and `memory` and `large` on their own, since a child's peak starts from its parent's.
+Results are kept in OUT and reused while the weights are the same; empty it after changing code.
+Run `timing` and `large` on an idle machine, and `memory` and `large` on their own, since a child's
+peak memory starts from its parent's.
 """
 
 import json
@@ -15,7 +16,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from fractions import Fraction
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 import pcenhance
+from pcenhance.cli.main import program
 from pcenhance.codecs.tmc13 import locate
 from pcenhance.codecs.tmc13.anchor import run_anchor
 from pcenhance.grid import morton, voxelising
@@ -50,8 +52,10 @@ class Bench:
         self.tmc3, self.toolkit = locate.find(None), pcenhance.Toolkit()
         out.mkdir(parents=True, exist_ok=True)
 
-    def ply(self, name: str) -> Path:
+    def ply(self, name: str | Path) -> Path:
         """The cloud as binary PLY; a scan goes on a grid of half its point spacing."""
+        if isinstance(name, Path):  # a file to use as it is
+            return name
         path = self.out / f"{Path(name).stem}.ply"
         if not path.exists():
             if name in SCANS:
@@ -72,11 +76,13 @@ class Bench:
 
         return self._kept(f"{name} anchor {float(scale)} {qp} {colour}", measure)
 
-    def ours(self, name: str, codec: str, options: str) -> Point:
+    def ours(self, name: str | Path, codec: str, options: str) -> Point:
         def measure() -> Point:
             stream, decoded = self.out / f"{os.getpid()}.bin", self.out / f"{os.getpid()}.ply"
-            command("encode", self.ply(name), stream, "--codec", codec, *options.split())
-            command("decode", stream, decoded)
+            # In this process, to save start-ups; on one thread, so that runs can share the cores.
+            encode = ["encode", self.ply(name), stream, "--codec", codec, *options.split()]
+            for words in (encode, ["decode", stream, decoded]):
+                program([*map(str, words), "--threads=1", "--force", "-q"], standalone_mode=False)
             about = pcenhance.describe(stream.read_bytes())
             sizes = {"bytes": about.total_bytes, "colour_bytes": about.section_bytes["colour"]}
             quality = self._quality(name, pcenhance.read(decoded))
@@ -84,34 +90,32 @@ class Bench:
             decoded.unlink()
             return sizes | quality
 
-        coloured = "--only xyz" not in options
+        coloured = not options.endswith("--only xyz")
         used = {
             "octree": codec == "builtin",
             "colour": codec == "builtin" and coloured,
-            "poge": "--rate" in options,
+            "poge": "--rate" in options and "none" not in options,
             "poae": coloured and "--enhance" not in options and "--lossless" not in options,
         }
         models = self._identities(kind for kind in used if used[kind])
-        return self._kept(" ".join([name, codec, options, *models]), measure)
+        label = name if isinstance(name, str) else f"raw {name.name}"
+        return self._kept(" ".join([label, codec, options, *models]), measure)
 
-    def sweep(self, path: Path, codec: str, enhance: str) -> list[Point]:
-        """The five rates through the Python API, from the original file, without properties."""
-
-        def measure(rate: str) -> Point:
-            settings = {"codec": codec, "rate": rate, "enhance": enhance, "only": ["xyz", "rgb"]}
-            data = pcenhance.encode(pcenhance.read(path), **settings, toolkit=self.toolkit)
-            decoded = pcenhance.decode(data, toolkit=self.toolkit)
-            return {"bytes": len(data)} | asdict(reference(path).evaluate(decoded))
-
-        kinds = ["octree", "colour"] * (codec == "builtin") + ["poge", "poae"] * (enhance == "all")
-        key = " ".join([path.name, codec, enhance, *self._identities(kinds)])
-        return [self._kept(f"{key} {rate}", partial(measure, rate)) for rate in RATES]
+    def sweep(self, source: str | Path, codec: str, enhance: str) -> list[Point]:
+        """The five rates: of a voxelised cloud's name, or of a scan's own file."""
+        only = (
+            "--only xyz,rgb" if isinstance(source, Path) else "--only xyz" * (source not in COLOUR)
+        )
+        extra = f"{only} --enhance {enhance}".removesuffix("--enhance all")
+        return [
+            self.ours(source, codec, " ".join(["--rate", rate, *extra.split()])) for rate in RATES
+        ]
 
     def _identities(self, kinds: Iterable[str]) -> list[str]:
         return [self.toolkit.network(kind).model.identity.hex() for kind in kinds]
 
-    def _quality(self, name: str, decoded: pcenhance.PointCloud) -> Point:
-        return asdict(reference(self.ply(name)).evaluate(decoded, d2=decoded.rgb is None))
+    def _quality(self, name: str | Path, decoded: pcenhance.PointCloud) -> Point:
+        return asdict(reference(self.ply(name)).evaluate(decoded))
 
     def _kept(self, key: str, measure: Callable[[], Point]) -> Point:
         path = self.out / f"{key}.json"
@@ -172,8 +176,7 @@ def colour(bench: Bench, codec: str) -> None:
     rows = []
     for name in COLOUR:
         anchor = [bench.anchor(name, *pair, colour=True) for pair in RATES.values()]
-        ours = [bench.ours(name, codec, f"--rate {rate}") for rate in RATES]
-        without = [bench.ours(name, codec, f"--rate {rate} --enhance geometry") for rate in RATES]
+        ours, without = (bench.sweep(name, codec, enhance) for enhance in ("all", "geometry"))
         gains = [a["y_psnr"] - b["y_psnr"] for a, b in zip(ours, without, strict=True)]
         rows.append([name, *bd(anchor, ours, "y_psnr"), *gains, statistics.mean(gains)])
     table([codec, "Y %", "Y dB", *(f"PoAE dB {rate}" for rate in RATES), "PoAE dB"], rows)
@@ -208,12 +211,11 @@ def raht(bench: Bench, codec: str) -> None:
 def harm(bench: Bench, codec: str) -> None:
     """The least margin, over the five rates, above the curve of `--enhance none` at equal size."""
     metrics, rows = ("d1_psnr", "d2_psnr", "y_psnr"), []
-    for path in sorted([*bench.data.glob("scans/*"), *bench.data.glob("voxelised/*")]):
-        if path.suffix not in pcenhance.io.READABLE:
-            continue
-        plain, ours = (bench.sweep(path, codec, enhance) for enhance in ("none", "all"))
+    scans = sorted(p for p in bench.data.glob("scans/*") if p.suffix in pcenhance.io.READABLE)
+    for source in [*scans, *dict.fromkeys(EIGHT_I + MVUB + COLOUR)]:
+        plain, ours = (bench.sweep(source, codec, enhance) for enhance in ("none", "all"))
         sizes = [np.log([point["bytes"] for point in curve]) for curve in (plain, ours)]
-        rows.append([path.stem])
+        rows.append([Path(source).stem])
         for metric in metrics[: 2 + (plain[0]["y_psnr"] is not None)]:
             curve = make_interp_spline(sizes[0], [point[metric] for point in plain], k=1)
             rows[-1].append(min(np.array([point[metric] for point in ours]) - curve(sizes[1])))
@@ -278,7 +280,9 @@ def bpp(point: Point, size: str = "bytes") -> float:
     return 8 * point[size] / point["reference_points"]
 
 
-TABLES = {f.__name__: f for f in (geometry, scans, colour, lossless, raht, harm, timing, memory, large)}
+TABLES = {
+    f.__name__: f for f in (geometry, scans, colour, lossless, raht, harm, timing, memory, large)
+}
 
 
 @click.command(help=__doc__)
