@@ -94,8 +94,8 @@ def predict(ops: ExactOps, cells: Cells, density: int, views: int) -> Candidates
         densities = np.broadcast_to(density, len(keys))
         slots = ops.output(network.occupancy_logits(ops, shape, level, cells.scale, densities))
         logits = np.full_like(total, _ABSENT)
-        frame = (np.ascontiguousarray(part[:, axes]) for part in (corners, widths, cells.bounds))
-        _by_voxel(slots, rows[cells.own], *frame, network.slot_table(across), logits)
+        first, wide, bounds = (part[:, axes].copy() for part in (corners, widths, cells.bounds))
+        _by_voxel(slots, rows[cells.own], first, wide, bounds, network.slot_table(across), logits)
         logits = logits.transpose(0, *np.argsort(axes) + 1)
         total += logits
     mean = np.where(logits == _ABSENT, logits, total // views)
