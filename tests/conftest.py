@@ -43,7 +43,7 @@ def toolkit():
 
 @pytest.fixture(scope="session")
 def cloud():
-    """A coloured surface of about 12,000 voxels."""
+    """A coloured surface of about 7,000 voxels."""
     return sample_cloud(96)
 
 

@@ -20,7 +20,7 @@ _BALLS = np.array(
 
 
 def sample_cloud(size: int = 256) -> PointCloud:
-    """A knitted figure, as voxels in a cube `size` wide: about 1.3 × size² points."""
+    """A knitted figure, as voxels in a cube `size` wide: about 0.8 × size² points."""
     x, y, z = (axis * 4000 // size for axis in np.ogrid[:size, :size, :size])
     field = np.zeros((size,) * 3, np.int32)
     for a, b, c, radius in 4 * _BALLS:

@@ -89,8 +89,9 @@ def predict(ops: ExactOps, cells: Cells, density: int, views: int) -> Candidates
     for view, axes in enumerate(map(list, VIEWS[:views])):
         # Moving by whole periods of the cells' widths also changes how the U-Net groups them.
         keys = morton.to_keys(xyz[:, axes] + view * cells.scale.numerator)
-        level, rows = Level(np.sort(keys)), np.empty(len(keys), np.int64)
-        rows[np.argsort(keys)] = np.arange(len(keys))
+        order = np.argsort(keys)
+        level, rows = Level(keys[order]), np.empty(len(keys), np.int64)
+        rows[order] = np.arange(len(keys))
         densities = np.broadcast_to(density, len(keys))
         slots = ops.output(network.occupancy_logits(ops, shape, level, cells.scale, densities))
         logits = np.full_like(total, _ABSENT)

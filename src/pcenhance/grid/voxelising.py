@@ -63,11 +63,14 @@ def choose_grid(cloud: PointCloud, voxel_size: float | None, *, lossless: bool) 
         return _cubic(voxel_size)
     xyz = cloud.xyz
     low, high = float(xyz.min()), float(xyz.max())
+    integers = None
     if _has_decimals(xyz, 0):
-        grid = Grid(bits=max(int(high).bit_length(), 1) if low >= 0 and high < REACH else 0)
-        if high - low <= morton.EXTENT or _FINEST_USEFUL * spacing(xyz).median <= 1:
-            return grid
+        integers = Grid(bits=max(int(high).bit_length(), 1) if low >= 0 and high < REACH else 0)
+        if high - low <= morton.EXTENT:
+            return integers
     found = spacing(xyz)
+    if integers is not None and _FINEST_USEFUL * found.median <= 1:
+        return integers
     # At the default scale of 1/2, cells are then 2/3 of the spacing and few points share one.
     size = max(min(found.median / 3, found.close / 2), found.median / 32)
     own = cloud.lattice or (_decimal_lattice(xyz) if lossless else None)

@@ -12,6 +12,7 @@ import numpy as np
 from pcenhance.cloud import colour_range, to_8bit
 from pcenhance.errors import InputError
 from pcenhance.grid import morton, tiles
+from pcenhance.grid.merging import merge
 from pcenhance.grid.voxelising import choose_grid
 from pcenhance.io import READABLE, atomic_output, read
 
@@ -76,9 +77,7 @@ def side_by_side(crops: Sequence[np.ndarray], period: int = 1) -> np.ndarray:
 
 def load_corpus(folder: Path, cache: Path, *, seed: int, poses: int) -> Corpus:
     """Capture each mesh under `folder` in `poses` ways, keeping the results in `cache`."""
-    paths = sorted(p for p in folder.rglob("*") if p.suffix.lower() in MESH_SUFFIXES | READABLE)
-    if not paths:
-        raise InputError(f"{folder} holds no meshes or clouds")
+    paths = data_files(folder)
     held_out = validation_files(paths)
     training: list[Sample] = []
     validation: list[Sample] = []
@@ -86,6 +85,14 @@ def load_corpus(folder: Path, cache: Path, *, seed: int, poses: int) -> Corpus:
         samples = _cached_samples(path, cache, seed, poses)
         (validation if path in held_out else training).extend(samples)
     return Corpus(training or validation, validation)
+
+
+def data_files(folder: Path) -> list[Path]:
+    """The meshes and clouds under `folder`."""
+    paths = sorted(p for p in folder.rglob("*") if p.suffix.lower() in MESH_SUFFIXES | READABLE)
+    if not paths:
+        raise InputError(f"{folder} holds no meshes or clouds")
+    return paths
 
 
 def validation_files(paths: Sequence[Path]) -> set[Path]:
@@ -153,12 +160,10 @@ def _users_cloud(path: Path, rng: np.random.Generator) -> Sample:
 def _voxelised(
     style: str, xyz: np.ndarray, rgb: np.ndarray | None, rng: np.random.Generator
 ) -> Sample:
-    keys = morton.to_keys(xyz - morton.low_corner(xyz))
-    order = np.argsort(keys)
-    starts = morton.run_starts(keys[order])
+    merged = merge(xyz - morton.low_corner(xyz))
     if rgb is not None:
-        mean = np.add.reduceat(rgb[order], starts) / np.diff(starts, append=len(keys))[:, None]
+        mean = np.add.reduceat(rgb[merged.order], merged.starts) / merged.counts[:, None]
         grain = 0 if style == "cloud" else rng.choice([0, 0.5, 1, 2])  # a camera's noise
         mean += rng.normal(0, grain, (len(mean), 1)) + rng.normal(0, grain / 2, mean.shape)
         rgb = np.clip(np.rint(mean), 0, 255).astype(np.uint8)
-    return Sample(style, keys[order[starts]], rgb)
+    return Sample(style, merged.voxels, rgb)

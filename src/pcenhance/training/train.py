@@ -32,7 +32,6 @@ def train(
     progress: Progress = unwatched,
 ) -> Outcome:
     torch.set_num_threads(toolkit.threads)
-    torch.manual_seed(schedule.seed)
     try:
         with tempfile.TemporaryDirectory(prefix="pcenhance-") as scratch:
             task = _task(model, data, cache or Path(scratch), schedule.seed, toolkit)

@@ -9,11 +9,9 @@ import torch
 from pykdtree.kdtree import KDTree
 from torch import Tensor
 
-from pcenhance.errors import InputError
-from pcenhance.io import READABLE
 from pcenhance.metrics.shape import shape_metrics
 from pcenhance.training import upsample_losses as losses
-from pcenhance.training.corpus import MESH_SUFFIXES, validation_files
+from pcenhance.training.corpus import data_files, validation_files
 from pcenhance.training.loop import fast_dtype
 from pcenhance.training.upsample_data import (
     Dense,
@@ -80,9 +78,7 @@ class UpsampleTask:
     def __init__(
         self, folder: Path, device: torch.device, seed: int, recipe: Recipe | None = None
     ) -> None:
-        paths = sorted(p for p in folder.rglob("*") if p.suffix.lower() in MESH_SUFFIXES | READABLE)
-        if not paths:
-            raise InputError(f"{folder} holds no meshes or clouds")
+        paths = data_files(folder)
         held_out = validation_files(paths)
         self._device, self._seed = device, seed
         self._training: list[Dense] = []
