@@ -18,6 +18,9 @@ def encode(
     cloud: PointCloud | np.ndarray,
     *,
     codec: str = "auto",
+    quality: int | None = None,
+    target_bpp: float | None = None,
+    target_size: int | str | None = None,
     rate: str | None = None,
     scale: Fraction | float | str | None = None,
     qp: int | None = None,
@@ -32,6 +35,9 @@ def encode(
     """A stream of a cloud, or of (N, 3) positions. The settings are those of `pcenhance encode`."""
     settings = Settings(
         codec=codec,
+        quality=quality,
+        target_bpp=target_bpp,
+        target_size=target_size,
         rate=rate,
         scale=scale,
         qp=qp,

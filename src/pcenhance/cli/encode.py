@@ -9,7 +9,14 @@ import click
 
 import pcenhance
 from pcenhance.cli import common
-from pcenhance.pipeline.settings import CODECS, ENHANCEMENTS, RATES, Settings
+from pcenhance.pipeline.settings import (
+    CODECS,
+    DEFAULT_QUALITY,
+    ENHANCEMENTS,
+    LADDER,
+    RATES,
+    Settings,
+)
 
 
 def _names(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
@@ -25,6 +32,13 @@ def _names(context: click.Context, option: click.Parameter, given: tuple[str, ..
     default="auto",
     help="auto is tmc13 if tmc3 is set up for this tool, and otherwise builtin.",
 )
+@click.option(
+    "--quality",
+    type=click.IntRange(min(LADDER), max(LADDER)),
+    help=f"From smallest to best.  [default: {DEFAULT_QUALITY}]",
+)
+@click.option("--target-bpp", type=float, metavar="B", help="At most B bits for each input point.")
+@click.option("--target-size", metavar="SIZE", help="At most this many bytes, as in 500k or 2M.")
 @click.option("--rate", type=click.Choice(list(RATES)), help="A scale and QP from the UGAE paper.")
 @click.option("--scale", metavar="S", help="Geometry scale, such as 0.25 or 3/4.  [default: 1/2]")
 @click.option("--qp", type=int, help="Colour step, from 4 (finest) to 51.  [default: 28]")

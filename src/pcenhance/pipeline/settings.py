@@ -1,6 +1,7 @@
 """What to ask of the encoder. This module is light, so that `--help` can import it."""
 
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
@@ -18,14 +19,32 @@ RATES = {
     "r05": (Fraction(7, 8), 28),
 }
 """The scale and QP of each rate in UGAE's Table I."""
-DEFAULT_SCALE, DEFAULT_QP = Fraction(1, 2), 28
+LADDER = {
+    1: (Fraction(1, 8), 46),
+    2: (Fraction(1, 8), 40),
+    3: (Fraction(1, 4), 40),
+    4: (Fraction(1, 4), 34),
+    5: (Fraction(1, 3), 31),
+    6: (Fraction(1, 2), 28),
+    7: (Fraction(1, 2), 22),
+    8: (Fraction(3, 4), 19),
+    9: (Fraction(1), 13),
+}
+"""The scale and QP of each quality."""
+DEFAULT_QUALITY = 6
+DEFAULT_SCALE, DEFAULT_QP = LADDER[DEFAULT_QUALITY]
+_SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kmg])(i?))?b?", re.IGNORECASE | re.ASCII)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Give at most one of `rate`, `lossless`, and `scale` with `qp`."""
+    """Give at most one of `quality`, a target, `rate`, `lossless`, and `scale` with `qp`."""
 
     codec: str = "auto"
+    quality: int | None = None
+    target_bpp: float | None = None
+    target_size: int | str | None = None
+    """In bytes, or as in "500k"."""
     rate: str | None = None
     scale: Fraction | float | str | None = None
     qp: int | None = None
@@ -42,9 +61,15 @@ class Settings:
         _one_of("enhance", self.enhance, ENHANCEMENTS)
         if self.rate is not None:
             _one_of("rate", self.rate, RATES)
-        manual = self.scale is not None or self.qp is not None
-        if (self.rate is not None) + manual + self.lossless > 1:
-            raise InputError("give only one of --rate, --lossless, and --scale with --qp")
+        if self.quality is not None and self.quality not in LADDER:
+            raise InputError(f"the quality must be a whole number from 1 to {len(LADDER)}")
+        if self._lossy_choices + self.lossless > 1:
+            raise InputError(
+                "give only one of --quality, --target-bpp, --target-size, --rate, --lossless, "
+                "and --scale with --qp"
+            )
+        if self.target_bpp is not None and not 0 < self.target_bpp < math.inf:
+            raise InputError(f"the target must be a positive number of bits, not {self.target_bpp}")
         if self.qp is not None and self.qp not in range(MIN_QP, MAX_QP + 1):
             raise InputError(f"the QP must be a whole number from {MIN_QP} to {MAX_QP}")
         if self.voxel_size is not None and not 0 < self.voxel_size < math.inf:
@@ -52,15 +77,36 @@ class Settings:
         if self.drop and self.only is not None:
             raise InputError("give only one of --drop and --only")
         self.scale_and_qp()
+        self.target_bytes(1)
+
+    @property
+    def _lossy_choices(self) -> int:
+        manual = self.qp if self.scale is None else self.scale
+        choices = self.quality, self.target_bpp, self.target_size, self.rate, manual
+        return sum(choice is not None for choice in choices)
 
     @property
     def asks_for_lossy(self) -> bool:
-        return any(x is not None for x in (self.rate, self.scale, self.qp, self.voxel_size))
+        return bool(self._lossy_choices) or self.voxel_size is not None
+
+    def target_bytes(self, points: int) -> int | None:
+        """The most that the stream of a cloud may take, if there is a target."""
+        if self.target_bpp is not None:
+            return int(Fraction(self.target_bpp) * points / 8)
+        if self.target_size is None:
+            return None
+        if not (match := _SIZE.fullmatch(str(self.target_size).strip())):
+            raise InputError(f"the size must be like 80000, 500k or 1.5M, not {self.target_size!r}")
+        number, prefix, binary = match.groups()
+        power = "kmg".index(prefix.lower()) + 1 if prefix else 0
+        return int(Fraction(number) * (1024 if binary else 1000) ** power)
 
     def scale_and_qp(self) -> tuple[Fraction, int]:
         """For lossy coding."""
         if self.rate is not None:
             return RATES[self.rate]
+        if self.quality is not None:
+            return LADDER[self.quality]
         qp = DEFAULT_QP if self.qp is None else int(self.qp)
         try:
             scale = Fraction(DEFAULT_SCALE if self.scale is None else self.scale)
