@@ -1,0 +1,1 @@
+"""Pictures and reports of clouds and of their rate and quality."""
