@@ -6,6 +6,8 @@ MAX_POINTS = 500_000_000
 MAX_PROPERTIES = 1024
 """Per point, besides position and colour."""
 MIN_QP, MAX_QP = 4, 51
+QP_STEPS = 8
+"""A QP is a whole number of eighths."""
 MAX_DENOMINATOR = 1024
 """Of a scale."""
 

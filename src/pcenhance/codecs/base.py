@@ -1,8 +1,9 @@
 """What the pipeline asks of a base codec.
 
 `voxels` is a non-empty ascending array of distinct Morton keys (see `grid.morton`), and `rgb` is
-(N, 3) uint8 in the same order. A `qp` runs from 4 to 51, and `None` means lossless. The bytes that
-a codec returns hold nothing that the pipeline stores itself: their length, the QP, the voxel count.
+(N, 3) uint8 in the same order. A `qp` runs from 4 to 51 in eighths, and `None` means lossless.
+The bytes that a codec returns hold nothing that the pipeline stores itself: their length, the QP,
+the voxel count.
 """
 
 from typing import Protocol
@@ -24,9 +25,9 @@ class Codec(Protocol):
         """The set of exactly `count` voxels that `data` holds."""
 
     def encode_colour(
-        self, voxels: np.ndarray, rgb: np.ndarray, qp: int | None
+        self, voxels: np.ndarray, rgb: np.ndarray, qp: float | None
     ) -> tuple[bytes, np.ndarray]:
         """Code colours on voxels that the decoder knows; also return what it will decode."""
 
-    def decode_colour(self, data: bytes, voxels: np.ndarray, qp: int | None) -> np.ndarray:
+    def decode_colour(self, data: bytes, voxels: np.ndarray, qp: float | None) -> np.ndarray:
         """The colours of `voxels`."""

@@ -18,13 +18,13 @@ _SAMPLE_BLOCK_BITS = 7
 
 
 def enhance(
-    ops: ExactOps, voxels: np.ndarray, rgb: np.ndarray, qp: int, codec: str, strengths: Strengths
+    ops: ExactOps, voxels: np.ndarray, rgb: np.ndarray, qp: float, codec: str, strengths: Strengths
 ) -> np.ndarray:
     return _corrected(rgb, _residuals(ops, voxels, rgb, qp, codec), strengths)
 
 
 def choose_strengths(
-    ops: ExactOps, voxels: np.ndarray, rgb: np.ndarray, qp: int, codec: str, truth: np.ndarray
+    ops: ExactOps, voxels: np.ndarray, rgb: np.ndarray, qp: float, codec: str, truth: np.ndarray
 ) -> Strengths:
     """The strengths that bring a sample of `rgb` nearest to `truth`; 0 where none helps."""
     rows = sample_rows(voxels, _SAMPLE_VOXELS, _SAMPLE_BLOCK_BITS)
@@ -44,7 +44,7 @@ def choose_strengths(
 
 
 def _residuals(
-    ops: ExactOps, voxels: np.ndarray, rgb: np.ndarray, qp: int, codec: str
+    ops: ExactOps, voxels: np.ndarray, rgb: np.ndarray, qp: float, codec: str
 ) -> np.ndarray:
     shape = network.Shape.parse(ops.model.shape)
     hints = np.broadcast_to(network.coding_hint(qp, codec), (len(voxels), 2))

@@ -35,7 +35,7 @@ def to_yuv(rgb: np.ndarray) -> np.ndarray:
     return _transform(np.ascontiguousarray(rgb), _TO_YUV)
 
 
-def coding_hint(qp: int, codec: str) -> np.ndarray:
+def coding_hint(qp: float, codec: str) -> np.ndarray:
     return np.array([(qp - 34) * 8, ONE * (codec == "tmc13")], np.int16)
 
 

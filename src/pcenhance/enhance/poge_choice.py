@@ -28,6 +28,8 @@ class Trial:
     whole: bool
     """Whether decoded positions are rounded to voxels."""
     coloured: bool
+    may_fill: bool
+    """Whether a cell may give more than one point."""
 
 
 @dataclass(frozen=True, order=True)
@@ -59,11 +61,13 @@ def choose(trial: Trial, density: int, views: int) -> tuple[Choice, int] | None:
 def _search(judge: "_Judge", trial: Trial) -> Iterator[_Result]:
     across, count = trial.candidates.logits.shape[1], len(trial.original)
     whole_cell, cells = across.bit_length() - 1, len(trial.plain)
-    if 3 * cells > count:  # sparse: perhaps one better-placed point in each cell is best
+    if (
+        3 * cells > count or not trial.may_fill
+    ):  # perhaps one better-placed point in each cell is best
         refined = trial.candidates.ranked(0, whole_cell).top(cells)
         yield _Result(max(judge.errors(refined)), False, 0, 0, whole_cell)
         # More points would gain little here, and cost colour bytes out of all proportion.
-        if trial.coloured and ALL * cells > _CROWDED * count:
+        if not trial.may_fill or (trial.coloured and ALL * cells > _CROWDED * count):
             return
     for block in range(whole_cell):
         # A surface crosses about (across / 2^block)² cubes of a cell: too few for a dense cloud.

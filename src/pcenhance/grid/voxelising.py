@@ -60,7 +60,7 @@ class Spacing:
 def choose_grid(cloud: PointCloud, voxel_size: float | None, *, lossless: bool) -> Grid:
     """Integers keep their grid. Others get one from their spacing, which no outlier moves."""
     if voxel_size is not None:
-        return _cubic(voxel_size)
+        return cubic(voxel_size)
     xyz = cloud.xyz
     low, high = float(xyz.min()), float(xyz.max())
     integers = None
@@ -79,7 +79,7 @@ def choose_grid(cloud: PointCloud, voxel_size: float | None, *, lossless: bool) 
         wide = high - low > morton.EXTENT * step and step < _FINEST_USEFUL * found.median
         if step >= size or (lossless and not wide):
             return Grid(own)
-    return _cubic(float(f"{size:.2g}"))
+    return cubic(float(f"{size:.2g}"))
 
 
 def spacing(xyz: np.ndarray) -> Spacing:
@@ -95,7 +95,7 @@ def spacing(xyz: np.ndarray) -> Spacing:
     return Spacing(*np.quantile(distances, [0.5, 0.12]).tolist())
 
 
-def _cubic(size: float) -> Grid:
+def cubic(size: float) -> Grid:
     return Grid(Lattice((size, size, size), (0, 0, 0)), whole=False)
 
 

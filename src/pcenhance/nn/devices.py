@@ -3,7 +3,6 @@
 import ctypes
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,20 +10,24 @@ import numpy as np
 from pcenhance.errors import InputError
 from pcenhance.jit import kernel
 from pcenhance.nn.ops import LIMIT, Tensor
-from pcenhance.threads import single_threaded_blas
+from pcenhance.parallel import each_slice
 
 
 class Device(Protocol):
     name: str
     xp: Any
     """The array library: numpy or torch."""
+    slice_rows: int
+    """A multiple of 256, so that no patch of attention is cut."""
 
     def put(self, array: np.ndarray) -> Tensor: ...
 
     def get(self, x: Tensor) -> np.ndarray: ...
 
-    def rows(self, count: int, function: Callable[[slice], Tensor]) -> Tensor:
-        """See `Ops.rows`. Slices start at multiples of 256, so no patch is cut."""
+    def empty(self, rows: int, width: int) -> Tensor: ...
+
+    def each(self, start: int, stop: int, work: Callable[[slice], object]) -> None:
+        """Call `work` on slices of some rows, perhaps in parallel. Products are exact inside it."""
 
     def gather(self, x: Tensor, table: np.ndarray) -> Tensor:
         """See `Ops.gather`."""
@@ -59,7 +62,7 @@ def has_cuda() -> bool:
 class CpuDevice:
     name = "cpu"
     xp: Any = np
-    _ROWS = 512  # a slice's tensors stay in the L2 cache
+    slice_rows = 512  # a slice's tensors stay in the L2 cache
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
@@ -70,27 +73,11 @@ class CpuDevice:
     def get(self, x: np.ndarray) -> np.ndarray:
         return x
 
-    def rows(self, count: int, function: Callable[[slice], np.ndarray]) -> np.ndarray:
-        with single_threaded_blas():
-            first = function(slice(0, min(count, self._ROWS)))
-            if count <= self._ROWS:
-                return first
-            result = np.empty((count, *first.shape[1:]), first.dtype)
-            result[: self._ROWS] = first
-            starts = iter(range(self._ROWS, count, self._ROWS))
+    def empty(self, rows: int, width: int) -> np.ndarray:
+        return np.empty((rows, width), np.float32)
 
-            def work() -> None:
-                for start in starts:
-                    rows = slice(start, min(count, start + self._ROWS))
-                    result[rows] = function(rows)
-
-            helpers = min(self.threads - 1, count // (2 * self._ROWS))
-            with ThreadPoolExecutor(max(helpers, 1)) as pool:
-                running = [pool.submit(work) for _ in range(helpers)]
-                work()
-                for helper in running:
-                    helper.result()
-            return result
+    def each(self, start: int, stop: int, work: Callable[[slice], object]) -> None:
+        each_slice(range(start, stop, self.slice_rows), self.threads, work)
 
     def gather(self, x: np.ndarray, table: np.ndarray) -> np.ndarray:
         result = np.empty((*table.shape, x.shape[1]), np.float32)

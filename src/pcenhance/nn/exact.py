@@ -41,7 +41,24 @@ class ExactOps:
         return self.device.get(x).astype(np.int16)
 
     def rows(self, count: int, function: Callable[[slice], Tensor]) -> Tensor:
-        return self.device.rows(count, function)
+        first: list[Tensor] = []  # it shows the width
+        done = min(count, self.device.slice_rows)
+        self.device.each(0, done, lambda rows: first.append(function(rows)))
+        if done == count:
+            return first[0]
+        result = self.device.empty(count, first[0].shape[1])
+        result[:done] = first[0]
+        return self._fill(result, done, function)
+
+    def update(self, x: Tensor, function: Callable[[slice], Tensor]) -> Tensor:
+        return self._fill(x, 0, function)
+
+    def _fill(self, x: Tensor, start: int, function: Callable[[slice], Tensor]) -> Tensor:
+        def store(rows: slice) -> None:
+            x[rows] = function(rows)
+
+        self.device.each(start, len(x), store)
+        return x
 
     def linear(
         self, name: str, x: Tensor, width: int, *, relu: bool = False, add: Tensor | None = None

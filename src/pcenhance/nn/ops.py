@@ -25,6 +25,9 @@ class Ops(Protocol):
     def rows(self, count: int, function: Callable[[slice], Tensor]) -> Tensor:
         """`function` of all `count` rows, perhaps a cache-sized slice at a time, in parallel."""
 
+    def update(self, x: Tensor, function: Callable[[slice], Tensor]) -> Tensor:
+        """`rows`, perhaps written over `x`, of which `function` may read only its own rows."""
+
     def linear(
         self, name: str, x: Tensor, width: int, *, relu: bool = False, add: Tensor | None = None
     ) -> Tensor:

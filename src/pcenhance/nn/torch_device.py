@@ -8,11 +8,12 @@ import torch
 
 from pcenhance.errors import ModelError
 from pcenhance.nn.ops import LIMIT
+from pcenhance.parallel import each_slice
 
 
 class TorchDevice:
     xp: Any = torch
-    _ROWS = 1 << 16
+    slice_rows = 1 << 16
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -23,11 +24,13 @@ class TorchDevice:
     def get(self, x: torch.Tensor) -> np.ndarray:
         return x.cpu().numpy()
 
-    def rows(self, count: int, function: Callable[[slice], torch.Tensor]) -> torch.Tensor:
+    def empty(self, rows: int, width: int) -> torch.Tensor:
+        return torch.empty((rows, width), dtype=torch.float32, device=self.name)
+
+    def each(self, start: int, stop: int, work: Callable[[slice], object]) -> None:
         with torch.no_grad(), torch.autocast(self.name, enabled=False):
             self._require_exact_products()
-            starts = range(0, count, self._ROWS)
-            return torch.cat([function(slice(at, min(count, at + self._ROWS))) for at in starts])
+            each_slice(range(start, stop, self.slice_rows), 1, work)
 
     def gather(self, x: torch.Tensor, table: np.ndarray) -> torch.Tensor:
         index = self.put(table)

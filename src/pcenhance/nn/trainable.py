@@ -27,6 +27,9 @@ class TrainableOps(torch.nn.Module):
     def rows(self, count: int, function: Callable[[slice], torch.Tensor]) -> torch.Tensor:
         return function(slice(0, count))
 
+    def update(self, x: torch.Tensor, function: Callable[[slice], torch.Tensor]) -> torch.Tensor:
+        return self.rows(len(x), function)
+
     def linear(
         self,
         name: str,

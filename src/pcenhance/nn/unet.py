@@ -61,7 +61,7 @@ def unet(
 
 
 def pt_block(ops: Ops, name: str, stage: Stage, level: Level, x: Tensor, index: int) -> Tensor:
-    """Three residual steps: xCPE, attention along the `index`th curve, and an MLP."""
+    """Three residual steps: xCPE, attention along the `index`th curve, and an MLP. Spends `x`."""
     narrow = ops.rows(len(x), lambda rows: ops.linear(f"{name}.narrow", x[rows], stage.narrow))
 
     def xcpe(rows: slice) -> Tensor:
@@ -73,9 +73,9 @@ def pt_block(ops: Ops, name: str, stage: Stage, level: Level, x: Tensor, index: 
         return ops.linear(f"{name}.mlp", hidden, stage.width, add=y)
 
     if not stage.patch:
-        return ops.rows(len(x), lambda rows: mlp(xcpe(rows)))
+        return ops.update(x, lambda rows: mlp(xcpe(rows)))
 
-    placed = ops.rows(len(x), xcpe)
+    placed = ops.update(x, xcpe)
     order = curve_order(level.keys, index % CURVES)
     rank = np.empty((len(x), 1), np.int32)
     rank[order, 0] = np.arange(len(x))
@@ -91,7 +91,7 @@ def pt_block(ops: Ops, name: str, stage: Stage, level: Level, x: Tensor, index: 
         heads = ops.gather(attended, rank[rows])
         return mlp(ops.linear(f"{name}.heads", heads, stage.width, add=placed[rows]))
 
-    return ops.rows(len(x), finish)
+    return ops.update(placed, finish)
 
 
 def _unpool(ops: Ops, name: str, level: Level, above: Tensor, skip: Tensor) -> Tensor:
@@ -105,4 +105,4 @@ def _unpool(ops: Ops, name: str, level: Level, above: Tensor, skip: Tensor) -> T
         own = ops.gather(spread, level.seats[rows, None])
         return ops.linear(f"{name}.unpool", own, width, add=skip[rows])
 
-    return ops.rows(len(skip), join)
+    return ops.update(skip, join)

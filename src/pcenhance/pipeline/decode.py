@@ -67,7 +67,7 @@ class _TileDecoder:
         rgb = None
         if header.colour_type is not None:
             rgb = self.codec.decode_colour(tile.colour, placed.voxels, header.qp)
-        self.content_check = placed.check(rgb, self.content_check)
+        self.content_check = geometry.content_check(placed.voxels, rgb, self.content_check)
         progress(0.7)
         if rgb is not None and header.qp is not None and any(tile.strengths):
             ops = self.networks["poae"]

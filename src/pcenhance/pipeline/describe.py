@@ -16,7 +16,7 @@ class Description:
     """Decoded points."""
     tiles: int
     scale: str
-    qp: int | None
+    qp: float | None
     voxel_size: tuple[float, float, float]
     position_type: str
     colour_type: str | None

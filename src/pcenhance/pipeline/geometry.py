@@ -25,10 +25,11 @@ class Placed:
         voxels = poge.nearest_voxels(self.positions) if grid.whole else self.positions / SUBSTEPS
         return grid.positions(voxels, dtype)
 
-    def check(self, rgb: np.ndarray | None, so_far: int) -> int:
-        """Continue the stream's content check."""
-        so_far = zlib.crc32(self.voxels.astype("<i8", copy=False).data, so_far)
-        return so_far if rgb is None else zlib.crc32(np.ascontiguousarray(rgb).data, so_far)
+
+def content_check(voxels: np.ndarray, rgb: np.ndarray | None, so_far: int) -> int:
+    """Continue the stream's content check."""
+    so_far = zlib.crc32(voxels.astype("<i8", copy=False).data, so_far)
+    return so_far if rgb is None else zlib.crc32(np.ascontiguousarray(rgb).data, so_far)
 
 
 def plain(mosaic: Mosaic, index: int, grid: Grid) -> Placed:

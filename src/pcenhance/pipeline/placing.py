@@ -13,15 +13,19 @@ from pcenhance.nn.exact import ExactOps
 from pcenhance.pipeline import geometry
 from pcenhance.pipeline.geometry import Frame, Placed
 from pcenhance.pipeline.source import Source
+from pcenhance.stream import columns
 from pcenhance.stream.contents import MAX_TILE_POINTS, Choice
 
 _DENSE_TRIAL, _SPARSE_TRIAL = (80_000, 4), (25_000, 6)
 """The voxels in a trial, and the bits of the width of the cubes of cells that it is made of."""
+_PROPERTY_SAMPLE = 20_000
 
 
 def enhanced(
-    ops: ExactOps, mosaic: Mosaic, index: int, grid: Grid, source: Source
+    ops: ExactOps, mosaic: Mosaic, index: int, grid: Grid, source: Source, thrifty: bool
 ) -> tuple[Choice, Placed] | None:
+    """Where every point pays for its properties, PoGE adds points only to a dense cloud, and not
+    even then if it must be `thrifty`."""
     frame, scale = Frame.of(mosaic, index, grid), mosaic.scale
     own, count = frame.cells.keys[frame.cells.own], len(source.merged.voxels)
     density = poge_network.density_code(count, len(own), scale)
@@ -45,6 +49,7 @@ def enhanced(
         plain=plain - frame.first_voxel * poge.SUBSTEPS,
         whole=grid.whole,
         coloured=source.cloud.rgb is not None,
+        may_fill=not ((sparse or thrifty) and _has_costly_properties(source)),
     )
     if (found := poge_choice.choose(trial, density, views)) is None:
         return None
@@ -53,6 +58,13 @@ def enhanced(
     ranking = candidates.ranked(choice.evenness, choice.block)
     wanted = min(count * share // poge_choice.ALL, MAX_TILE_POINTS)
     return choice, frame.place(ranking.top(ranking.feasible(wanted)))
+
+
+def _has_costly_properties(source: Source) -> bool:
+    """Whether they take over a bit for each point."""
+    stride = -(-len(source.cloud) // _PROPERTY_SAMPLE)
+    sample = [values[::stride] for values in source.cloud.properties.values()]
+    return sum(8 * len(columns.pack(values)) / len(values) for values in sample) > 1
 
 
 def _original(source: Source, frame: Frame, grid: Grid, cubes: np.ndarray, bits: int) -> np.ndarray:

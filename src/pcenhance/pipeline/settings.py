@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from pcenhance.errors import InputError
-from pcenhance.limits import MAX_DENOMINATOR, MAX_QP, MIN_QP
+from pcenhance.limits import MAX_DENOMINATOR, MAX_QP, MIN_QP, QP_STEPS
 
 CODECS = ("auto", "tmc13", "builtin")
 ENHANCEMENTS = ("all", "geometry", "none")
@@ -33,6 +33,8 @@ LADDER = {
 """The scale and QP of each quality."""
 DEFAULT_QUALITY = 6
 DEFAULT_SCALE, DEFAULT_QP = LADDER[DEFAULT_QUALITY]
+TARGET_SHARE = 0.95
+"""A stream that takes this much of its target is near enough."""
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kmg])(i?))?b?", re.IGNORECASE | re.ASCII)
 
 
@@ -47,7 +49,7 @@ class Settings:
     """In bytes, or as in "500k"."""
     rate: str | None = None
     scale: Fraction | float | str | None = None
-    qp: int | None = None
+    qp: float | None = None
     lossless: bool = False
     enhance: str = "all"
     voxel_size: float | None = None
@@ -70,8 +72,8 @@ class Settings:
             )
         if self.target_bpp is not None and not 0 < self.target_bpp < math.inf:
             raise InputError(f"the target must be a positive number of bits, not {self.target_bpp}")
-        if self.qp is not None and self.qp not in range(MIN_QP, MAX_QP + 1):
-            raise InputError(f"the QP must be a whole number from {MIN_QP} to {MAX_QP}")
+        if self.qp is not None and not MIN_QP <= self.qp <= MAX_QP:
+            raise InputError(f"the QP must be from {MIN_QP} to {MAX_QP}, not {self.qp:g}")
         if self.voxel_size is not None and not 0 < self.voxel_size < math.inf:
             raise InputError(f"the voxel size must be a positive number, not {self.voxel_size}")
         if self.drop and self.only is not None:
@@ -101,13 +103,13 @@ class Settings:
         power = "kmg".index(prefix.lower()) + 1 if prefix else 0
         return int(Fraction(number) * (1024 if binary else 1000) ** power)
 
-    def scale_and_qp(self) -> tuple[Fraction, int]:
+    def scale_and_qp(self) -> tuple[Fraction, float]:
         """For lossy coding."""
         if self.rate is not None:
             return RATES[self.rate]
         if self.quality is not None:
             return LADDER[self.quality]
-        qp = DEFAULT_QP if self.qp is None else int(self.qp)
+        qp = DEFAULT_QP if self.qp is None else legal_qp(self.qp)
         try:
             scale = Fraction(DEFAULT_SCALE if self.scale is None else self.scale)
         except (ArithmeticError, ValueError) as error:
@@ -115,6 +117,12 @@ class Settings:
         if not 1 / MAX_DENOMINATOR <= scale <= 1:
             raise InputError(f"the scale must be from 1/{MAX_DENOMINATOR} to 1, not {self.scale}")
         return scale.limit_denominator(MAX_DENOMINATOR), qp
+
+
+def legal_qp(qp: float) -> float:
+    """The nearest eighth, as an int if it is whole."""
+    eighths = round(qp * QP_STEPS)
+    return eighths / QP_STEPS if eighths % QP_STEPS else eighths // QP_STEPS
 
 
 def _one_of(name: str, value: str, choices: Collection[str]) -> None:

@@ -16,7 +16,7 @@ import numpy as np
 from pcenhance.cloud import Lattice
 from pcenhance.errors import InputError, StreamError
 from pcenhance.grid.voxelising import INTEGERS, REACH, Grid
-from pcenhance.limits import MAX_DENOMINATOR, MAX_POINTS, MAX_PROPERTIES, MAX_QP, MIN_QP
+from pcenhance.limits import MAX_DENOMINATOR, MAX_POINTS, MAX_PROPERTIES, MAX_QP, MIN_QP, QP_STEPS
 from pcenhance.stream.contents import MAX_TILE_POINTS, Choice, Header, Stream, Tile
 from pcenhance.stream.fields import Reader, damaged, number, signed, sized
 
@@ -120,7 +120,7 @@ def _pack_header(header: Header) -> bytes:
         numbers += [header.scale.numerator, header.scale.denominator]
     if header.colour_type is not None:
         numbers.append(_TYPES.index(header.colour_type) * 3 + _PEAKS.index(header.colour_peak))
-        numbers += [] if header.qp is None else [header.qp]
+        numbers += [] if header.qp is None else [_pack_qp(header.qp)]
     identities = header.codec_identity, header.poge_identity or b"", header.poae_identity or b""
     return b"".join([*map(number, numbers), *identities])
 
@@ -136,7 +136,7 @@ def _unpack_header(reader: Reader) -> Header:
         scale = Fraction(numerator, reader.number("scale", MAX_DENOMINATOR, numerator))
     if flags & _COLOUR:
         kind, peak = divmod(reader.number("type of colour", 3 * len(_TYPES) - 1), 3)
-        colour_type, qp = _TYPES[kind], None if lossless else reader.number("QP", MAX_QP, MIN_QP)
+        colour_type, qp = _TYPES[kind], None if lossless else _unpack_qp(reader)
     if (flags & _POGE and not Fraction(1, 8) <= scale < 1) or (flags & _POAE and qp is None):
         raise damaged("it names an enhancement that cannot apply")
     return Header(
@@ -152,6 +152,19 @@ def _unpack_header(reader: Reader) -> Header:
         poge_identity=reader.take(2) if flags & _POGE else None,
         poae_identity=reader.take(2) if flags & _POAE else None,
     )
+
+
+def _pack_qp(qp: float) -> int:
+    """The eighths go above the whole part, so that a whole QP takes one byte."""
+    return int(qp) + 64 * int(qp % 1 * QP_STEPS)
+
+
+def _unpack_qp(reader: Reader) -> float:
+    eighths, whole = divmod(reader.number("QP", 64 * QP_STEPS - 1), 64)
+    qp = whole + eighths / QP_STEPS if eighths else whole
+    if not MIN_QP <= qp <= MAX_QP:
+        raise damaged("its QP is impossible")
+    return qp
 
 
 def _pack_lattice(lattice: Lattice) -> bytes:

@@ -21,7 +21,7 @@ class Header:
     grid: Grid
     colour_type: np.dtype | None = None
     colour_peak: float = 255.0
-    qp: int | None = None
+    qp: float | None = None
     poge_identity: bytes | None = None
     poae_identity: bytes | None = None
     properties: Mapping[str, np.dtype] = field(default_factory=dict)

@@ -1,7 +1,6 @@
 """Running a function over slices of rows, which bounds its memory and shares it among threads."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
 
+from pcenhance.parallel import each_slice
 from pcenhance.threads import single_threaded_blas
 from pcenhance.upsampling.slices import Job, Over
 
@@ -20,26 +20,28 @@ def in_slices(threads: int, device: str) -> Iterator[Over]:
     openmp = ThreadpoolController().select(user_api="openmp")
     before = torch.get_num_threads()
 
-    def confine() -> None:
-        torch.set_num_threads(1)
-        openmp.limit(limits=1)
-
     def over(count: int, job: Job) -> tuple[Any, ...]:
-        slices = [slice(start, min(count, start + size)) for start in range(0, count, size)]
         wholes: list[Any] = []
-        for rows, parts in zip(slices, pool.map(job, slices), strict=True):
-            wholes = wholes or [_with_rows(part, count) for part in parts]
+
+        def store(rows: slice) -> None:
+            torch.set_num_threads(1)  # both limits belong to the calling thread
+            openmp.limit(limits=1)
+            parts = job(rows)
+            if not rows.start:
+                wholes.extend(_with_rows(part, count) for part in parts)
             for whole, part in zip(wholes, parts, strict=True):
                 whole[rows] = part
+
+        with openmp.limit(limits=1):
+            each_slice(range(0, min(count, size), size), 1, store)
+            each_slice(range(size, count, size), threads, store)
         return tuple(wholes)
 
-    pool = ThreadPoolExecutor(threads, initializer=confine)
     try:
+        torch.set_num_threads(1)
         with single_threaded_blas():
-            torch.set_num_threads(1)
             yield over
     finally:
-        pool.shutdown(cancel_futures=True)
         torch.set_num_threads(before)
 
 

@@ -24,9 +24,9 @@ class BuiltinCodec:
         return octree.decode(self._octree, data, count)
 
     def encode_colour(
-        self, voxels: np.ndarray, rgb: np.ndarray, qp: int | None
+        self, voxels: np.ndarray, rgb: np.ndarray, qp: float | None
     ) -> tuple[bytes, np.ndarray]:
         return colour.encode(self._colour, voxels, rgb, qp)
 
-    def decode_colour(self, data: bytes, voxels: np.ndarray, qp: int | None) -> np.ndarray:
+    def decode_colour(self, data: bytes, voxels: np.ndarray, qp: float | None) -> np.ndarray:
         return colour.decode(self._colour, data, voxels, qp)

@@ -64,7 +64,7 @@ def predict_children(
     coded = np.zeros(len(level), np.uint8)
     state = unet(ops, "unet", shape.stages, level, [features])
     for number in range(len(PASSES)):
-        state = ops.rows(len(level), partial(update, number, state))
+        state = ops.update(state, partial(update, number, state))
         if number in shape.exchanges:
             state = pt_block(ops, f"exchange{number}", shape.stages[0], level, state, number)
         outputs = ops.rows(len(level), partial(head, number, state))

@@ -6,6 +6,7 @@ encoding of the voxels, and the decoder makes the carrier again and splices the 
 
 import hashlib
 from contextlib import ExitStack
+from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 
@@ -78,27 +79,31 @@ class Tmc13Codec:
         raise StreamError(f"the TMC13 geometry does not hold the {count} voxels it should")
 
     def encode_colour(
-        self, voxels: np.ndarray, rgb: np.ndarray, qp: int | None
+        self, voxels: np.ndarray, rgb: np.ndarray, qp: float | None
     ) -> tuple[bytes, np.ndarray]:
         xyz, origin = _from_corner(voxels)
-        options = flags.CARRIER + flags.colour(qp)
-        with process.encode(self._program, Points(xyz, rgb), options, reconstruct=True) as run:
-            _, header = self._colour_template(qp)
+        whole, contrast = _split_qp(qp)
+        source = Points(xyz, _with_contrast(rgb, contrast))
+        options = flags.CARRIER + flags.colour(whole)
+        with process.encode(self._program, source, options, reconstruct=True) as run:
+            _, header = self._colour_template(whole)
             payload = units.one_slice(run.stream(), WITH_COLOUR)[Kind.ATTRIBUTE]
             decoded = _colours_of(voxels, run.points(), origin)
         if qp is None and not np.array_equal(decoded, rgb):
             raise Tmc13Error("tmc3 changed colours that it was told to keep exactly")
-        return stored.trim(payload, header), decoded
+        return stored.trim(payload, header), _with_contrast(decoded, 1 / contrast)
 
-    def decode_colour(self, data: bytes, voxels: np.ndarray, qp: int | None) -> np.ndarray:
+    def decode_colour(self, data: bytes, voxels: np.ndarray, qp: float | None) -> np.ndarray:
         if not data:
             raise StreamError("the TMC13 colour data are empty")
         xyz, origin = _from_corner(voxels)
+        whole, contrast = _split_qp(qp)
         with process.encode(self._program, Points(xyz), flags.CARRIER) as run:
-            template, header = self._colour_template(qp)
+            template, header = self._colour_template(whole)
             carrier = units.one_slice(run.stream(), GEOMETRY_ONLY)[Kind.GEOMETRY]
         spliced = template | {Kind.GEOMETRY: carrier, Kind.ATTRIBUTE: header + data}
-        return _colours_of(voxels, self._decode(spliced, len(voxels)), origin)
+        decoded = _colours_of(voxels, self._decode(spliced, len(voxels)), origin)
+        return _with_contrast(decoded, 1 / contrast)
 
     def _decode(self, payloads: dict[int, bytes], count: int) -> Points:
         with process.decode(self._program, units.join(payloads.items()), count) as run:
@@ -127,6 +132,20 @@ def _from_corner(voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if origin.any():
         xyz -= origin
     return xyz, origin
+
+
+def _split_qp(qp: float | None) -> tuple[int | None, Fraction]:
+    """`tmc3` takes whole QPs. Lowering the contrast first stands in for the rest."""
+    if qp is None:
+        return None, Fraction(1)
+    return int(qp), 1 - Fraction(qp % 1) * Fraction(7, 64)  # about 2^(-part / 6)
+
+
+def _with_contrast(rgb: np.ndarray, gain: Fraction) -> np.ndarray:
+    if gain == 1:
+        return rgb
+    levels = [min(max(128 + round((level - 128) * gain), 0), 255) for level in range(256)]
+    return np.array(levels, np.uint8)[rgb]
 
 
 def _planar_modes(voxels: np.ndarray) -> tuple[bool, ...]:

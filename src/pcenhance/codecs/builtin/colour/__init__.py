@@ -13,7 +13,7 @@ __all__ = ["decode", "encode"]
 
 
 def encode(
-    ops: ExactOps, voxels: np.ndarray, rgb: np.ndarray, qp: int | None
+    ops: ExactOps, voxels: np.ndarray, rgb: np.ndarray, qp: float | None
 ) -> tuple[bytes, np.ndarray]:
     """The bytes, and the colours that `decode` makes of them. See `codecs.base.Codec`."""
     encoder = Encoder()
@@ -21,13 +21,13 @@ def encode(
     return encoder.finish(), decoded
 
 
-def decode(ops: ExactOps, data: bytes, voxels: np.ndarray, qp: int | None) -> np.ndarray:
+def decode(ops: ExactOps, data: bytes, voxels: np.ndarray, qp: float | None) -> np.ndarray:
     """The (N, 3) uint8 colours of `voxels`."""
     return _code(ops, Decoder(data), voxels, None, qp)
 
 
 def _code(
-    ops: ExactOps, coder: Coder, voxels: np.ndarray, rgb: np.ndarray | None, qp: int | None
+    ops: ExactOps, coder: Coder, voxels: np.ndarray, rgb: np.ndarray | None, qp: float | None
 ) -> np.ndarray:
     if qp is None:
         return lossless.code(ops.model.tables["sigmoid"], coder, voxels, rgb)

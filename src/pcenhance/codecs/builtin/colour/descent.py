@@ -1,6 +1,6 @@
 """The walk from the root to the voxels that the encoder, the decoder and training share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,6 @@ from pcenhance.codecs.builtin.colour.orientation import orientations
 from pcenhance.grid import morton
 from pcenhance.grid.levels import CENTRE, Level
 from pcenhance.nn.exact import ExactOps
-from pcenhance.nn.ops import Tensor
 
 _HEAVY_VOXELS = 8  # a level with this many voxels for each block can afford the heavy network
 _LONELY = 64  # where fewer than one parent in this many is a block, neighbours are not looked for
@@ -121,7 +120,7 @@ class Descent:
             tables = split.members(blocks[rows]), split.around(blocks[rows])
             nodes.interpolate(split.nodes, split.parents, *tables)
 
-        self._each(len(blocks), interpolate)
+        self._ops.device.each(0, len(blocks), interpolate)
         turns = context.PASS_OF[level.above.keys[blocks] & 7]
         for turn in range(context.PASS_OF.max() + 1):
             if len(chosen := blocks[turns == turn]):
@@ -156,7 +155,7 @@ class Descent:
                 errors = split.errors(members, means, weights)
                 batch.levels[rows] = quantiser.quantise(errors, outputs, slots, self._prices)
 
-        self._each(count, predict)
+        self._ops.device.each(0, count, predict)
         return batch
 
     def _reconstruct(self, batch: Pass) -> None:
@@ -169,13 +168,4 @@ class Descent:
                 changes[coded] = haar.inverse(coefficients, batch.weights[at], split.step)
             nodes.settle(split.nodes, batch.members[rows], means, changes, split.step)
 
-        self._each(len(batch.blocks), reconstruct)
-
-    def _each(self, count: int, work: Callable[[slice], None]) -> None:
-        """Spread work that stores its own results over the device's threads."""
-
-        def run(rows: slice) -> Tensor:
-            work(rows)
-            return self._ops.input(np.empty((rows.stop - rows.start, 0)))
-
-        self._ops.rows(count, run)
+        self._ops.device.each(0, len(batch.blocks), reconstruct)

@@ -17,7 +17,7 @@ _RUN = 512
 
 
 def code(
-    ops: ExactOps, coder: Coder, voxels: np.ndarray, rgb: np.ndarray | None, qp: int
+    ops: ExactOps, coder: Coder, voxels: np.ndarray, rgb: np.ndarray | None, qp: float
 ) -> np.ndarray:
     """Encode `rgb`, or decode if it is `None`, and return the decoded colours."""
     descent = begin(ops, coder, voxels, rgb, qp)
@@ -28,7 +28,7 @@ def code(
 
 
 def begin(
-    ops: ExactOps, coder: Coder, voxels: np.ndarray, rgb: np.ndarray | None, qp: int
+    ops: ExactOps, coder: Coder, voxels: np.ndarray, rgb: np.ndarray | None, qp: float
 ) -> Descent:
     """Code the mean colour, from which the descent starts."""
     step = space.step_of(qp)

@@ -1,5 +1,7 @@
 """From whole levels to coefficients, and the encoder's rate-distortion search the other way."""
 
+from functools import cache
+
 import numpy as np
 
 from pcenhance.codecs.builtin.colour.haar import STEP
@@ -17,7 +19,12 @@ _WORTH_TRYING = 3  # lowering a larger magnitude hardly ever pays
 
 def bit_prices(sigmoid: np.ndarray) -> np.ndarray:
     """What a 1 costs at each logit + LIMIT, as squared error."""
-    sixty_fourths = [64 * PROBABILITY_BITS - log2_fixed(one, 64) for one in sigmoid.tolist()]
+    return _bit_prices(tuple(sigmoid.tolist()))
+
+
+@cache
+def _bit_prices(sigmoid: tuple[int, ...]) -> np.ndarray:
+    sixty_fourths = [64 * PROBABILITY_BITS - log2_fixed(one, 64) for one in sigmoid]
     return np.array(sixty_fourths) * int(PRICE * STEP * STEP / 64)
 
 

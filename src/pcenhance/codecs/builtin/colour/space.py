@@ -7,6 +7,7 @@ a chroma QP offset of -2.
 import numpy as np
 
 from pcenhance.jit import kernel
+from pcenhance.limits import QP_STEPS
 
 FRACTION = 16
 """Bits below one 8-bit colour level."""
@@ -15,13 +16,14 @@ HIGH = np.array([255, 161, 161]) << FRACTION
 
 _TO_YUV = np.array([[13933, 46871, 4732], [-9460, -31825, 41285], [41285, -37499, -3786]])
 _TO_RGB = np.array([[65536, 0, 81915], [65536, -9744, -24350], [65536, 96521, 0]])
-_STEPS = (65536, 73562, 82570, 92682, 104032, 116772)  # 2^(n/6)
+_STEPS = (65536, 73562, 82570, 92682, 104032, 116772, 131072)  # 2^(n/6)
 
 
-def step_of(qp: int) -> int:
-    """2^((qp - 4) / 6) colour levels."""
-    octave, sixth = divmod(qp - 4, 6)
-    return _STEPS[sixth] << octave
+def step_of(qp: float) -> int:
+    """2^((qp - 4) / 6) colour levels at a whole QP, and in a straight line between them."""
+    whole, part = divmod(int(qp * QP_STEPS), QP_STEPS)
+    octave, sixth = divmod(whole - 4, 6)
+    return _STEPS[sixth] + (_STEPS[sixth + 1] - _STEPS[sixth]) * part // QP_STEPS << octave
 
 
 @kernel

@@ -1,0 +1,87 @@
+"""Encoding in two steps, so that several QPs can be tried on one geometry."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from pcenhance.cloud import PointCloud, colour_range
+from pcenhance.codecs.base import Codec
+from pcenhance.enhance import poae
+from pcenhance.grid import tiles
+from pcenhance.grid.voxelising import Grid
+from pcenhance.pipeline.geometry import content_check
+from pcenhance.pipeline.progress import Progress, unwatched
+from pcenhance.pipeline.tile_encoder import Shaped, TileEncoder, verbatim_tiles
+from pcenhance.pipeline.toolkit import Toolkit
+from pcenhance.stream import container
+from pcenhance.stream.contents import Header, Stream
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A cloud, and what it is coded with at any rate."""
+
+    cloud: PointCloud
+    grid: Grid
+    codec: Codec
+    toolkit: Toolkit
+    enhance: str
+    thrifty: bool = False
+    """See `placing.enhanced`."""
+
+    def draft(self, scale: Fraction | None, progress: Progress = unwatched) -> "Draft":
+        """Code the geometry and the properties; losslessly if there is no scale."""
+        cloud = self.cloud
+        header = Header(
+            codec=self.codec.name,
+            codec_identity=self.codec.identity,
+            scale=scale or Fraction(1),
+            lossless=scale is None,
+            position_type=cloud.xyz.dtype,
+            grid=self.grid,
+            properties={name: values.dtype for name, values in cloud.properties.items()},
+            metadata=cloud.metadata,
+        )
+        if cloud.rgb is not None:
+            peak = colour_range(cloud.rgb)
+            header = replace(header, colour_type=cloud.rgb.dtype, colour_peak=peak)
+        split = tiles.split(cloud.xyz, self.grid, header.scale, tiles.TILE_POINTS)
+        ops = None if self.enhance == "none" else self.toolkit.network("poge")
+        encoder = TileEncoder(cloud, split.tiles, header, self.codec, ops, self.thrifty)
+        shaped = []
+        for index in range(len(split.tiles)):
+            shaped += encoder.encode(index)
+            progress((index + 1) / len(split.tiles))
+        shaped += verbatim_tiles(cloud.take(split.strays), header)
+        if ops is not None and any(part.tile.choice for part in shaped):
+            header = replace(header, poge_identity=ops.model.identity)
+        return Draft(self, header, shaped)
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    job: Job
+    header: Header
+    shaped: Sequence[Shaped]
+
+    def finish(self, qp: float | None, progress: Progress = unwatched) -> bytes:
+        """The stream, with its colour coded at `qp`, which is None if the draft is lossless."""
+        codec, toolkit = self.job.codec, self.job.toolkit
+        coded, check = [], 0
+        for part in self.shaped:
+            tile, decoded = part.tile, None
+            if part.rgb is not None:
+                data, decoded = codec.encode_colour(part.voxels, part.rgb, qp)
+                tile = replace(tile, colour=data)
+                if self.job.enhance == "all" and qp is not None:
+                    strengths = poae.choose_strengths(
+                        toolkit.network("poae"), part.voxels, decoded, qp, codec.name, part.rgb
+                    )
+                    tile = replace(tile, strengths=strengths)
+            check = content_check(part.voxels, decoded, check)
+            coded.append(tile)
+            progress(len(coded) / len(self.shaped))
+        header = self.header if self.header.colour_type is None else replace(self.header, qp=qp)
+        if any(any(tile.strengths) for tile in coded):
+            header = replace(header, poae_identity=toolkit.network("poae").model.identity)
+        return container.pack(Stream(header, coded, check))
