@@ -21,16 +21,16 @@ RATES = {
 """The scale and QP of each rate in UGAE's Table I."""
 LADDER = {
     1: (Fraction(1, 8), 46),
-    2: (Fraction(1, 8), 40),
-    3: (Fraction(1, 4), 40),
-    4: (Fraction(1, 4), 34),
-    5: (Fraction(1, 3), 31),
+    2: (Fraction(1, 6), 42),
+    3: (Fraction(1, 5), 38),
+    4: (Fraction(1, 4), 35),
+    5: (Fraction(1, 3), 32),
     6: (Fraction(1, 2), 28),
-    7: (Fraction(1, 2), 22),
-    8: (Fraction(3, 4), 19),
-    9: (Fraction(1), 13),
+    7: (Fraction(2, 3), 24),
+    8: (Fraction(7, 8), 20),
+    9: (Fraction(1), 15),
 }
-"""The scale and QP of each quality."""
+"""The scale and QP of each quality. Both move at every step, so colourless clouds climb too."""
 DEFAULT_QUALITY = 6
 DEFAULT_SCALE, DEFAULT_QP = LADDER[DEFAULT_QUALITY]
 TARGET_SHARE = 0.95
