@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint dist setup
 
 demo: setup
 	mkdir -p $(DEMO)
@@ -18,6 +18,9 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+dist: setup
+	$(BIN)/python -m build
 
 setup: .venv/installed
 
