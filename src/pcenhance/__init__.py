@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 from pcenhance.errors import PcenhanceError
 
 if TYPE_CHECKING:
-    from pcenhance.api import decode, encode
+    from pcenhance.api import decode, encode, evaluate
     from pcenhance.cloud import PointCloud
     from pcenhance.io import read, write
-    from pcenhance.metrics import evaluate
     from pcenhance.pipeline.describe import describe
     from pcenhance.pipeline.toolkit import Toolkit
     from pcenhance.upsampling import upsample
@@ -34,14 +33,20 @@ _HOMES = {
     "decode": "api",
     "describe": "pipeline.describe",
     "encode": "api",
-    "evaluate": "metrics",
+    "evaluate": "api",
     "read": "io",
     "upsample": "upsampling",
     "write": "io",
 }
 
 
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

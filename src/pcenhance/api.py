@@ -1,21 +1,22 @@
-"""`encode` and `decode` as programs call them."""
+"""`encode`, `decode` and `evaluate` as programs call them."""
 
 from collections.abc import Collection
 from fractions import Fraction
 from functools import cache
 
-import numpy as np
-
+from pcenhance import metrics
+from pcenhance.arrays import CloudLike, as_cloud
 from pcenhance.cloud import PointCloud
 from pcenhance.pipeline import decode as decoding
 from pcenhance.pipeline import encode as encoding
 from pcenhance.pipeline.progress import Progress, unwatched
 from pcenhance.pipeline.settings import Settings
 from pcenhance.pipeline.toolkit import Toolkit
+from pcenhance.threads import limited_openmp
 
 
 def encode(
-    cloud: PointCloud | np.ndarray,
+    cloud: CloudLike,
     *,
     codec: str = "auto",
     quality: int | None = None,
@@ -47,15 +48,30 @@ def encode(
         drop=drop,
         only=only,
     )
-    cloud = cloud if isinstance(cloud, PointCloud) else PointCloud(cloud)
-    return encoding.encode(cloud, settings, toolkit or _default_toolkit(), progress)
+    return encoding.encode(as_cloud(cloud), settings, toolkit or _default_toolkit(), progress)
 
 
 def decode(
     data: bytes, *, toolkit: Toolkit | None = None, progress: Progress = unwatched
 ) -> PointCloud:
     """The cloud in a stream."""
-    return decoding.decode(bytes(data), toolkit or _default_toolkit(), progress)
+    toolkit = toolkit or _default_toolkit()
+    with limited_openmp(toolkit.threads):
+        return decoding.decode(bytes(data), toolkit, progress)
+
+
+def evaluate(
+    reference: CloudLike,
+    decoded: CloudLike,
+    *,
+    peak: float | None = None,
+    d2: bool = True,
+    perceptual: bool = False,
+) -> metrics.Quality:
+    """Compare two clouds in the same frame. `peak` is that of the geometry PSNRs."""
+    return metrics.evaluate(
+        as_cloud(reference), as_cloud(decoded), peak=peak, d2=d2, perceptual=perceptual
+    )
 
 
 @cache

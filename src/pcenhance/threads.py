@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 _lock = threading.Lock()
 _users = 0
@@ -30,7 +30,8 @@ def single_threaded_blas() -> Iterator[None]:
     global _users
     with _lock:
         if not _users:
-            _limit.enter_context(_blas().limit(limits=1))
+            _limit.callback(_blas().limit(limits=1).restore_original_limits)
+            OpenBLASController.clear_controlling_thread()  # or no other thread could lift it
         _users += 1
     try:
         yield
@@ -39,6 +40,7 @@ def single_threaded_blas() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _limit.close()
+                OpenBLASController.clear_controlling_thread()
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import pytest
 
 from pcenhance import io
 from pcenhance.errors import OutputError
-from pcenhance.io.output import atomic_output, check_output
+from pcenhance.io.output import atomic_output, check_output, remove_leftovers
 
 
 def test_check_output(tmp_path, monkeypatch):
@@ -70,3 +70,10 @@ def test_no_room_leaves_nothing(tmp_path, cloud, suffix):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(tmp_path.iterdir())
+
+
+def test_only_the_leftovers_of_the_named_outputs_are_removed(tmp_path):
+    theirs, ours = (atomic_output(tmp_path / name, force=False) for name in ("theirs", "ours"))
+    with theirs, pytest.raises(OutputError), ours:
+        remove_leftovers([tmp_path / "ours"])
+    assert [path.name for path in tmp_path.iterdir()] == ["theirs"]

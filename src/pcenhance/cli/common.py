@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,7 +13,9 @@ from typing import Any
 
 import click
 
-from pcenhance.errors import InputError
+from pcenhance.batch.ends import read_bytes
+from pcenhance.batch.tools import Tools
+from pcenhance.cli import pipes
 
 Command = Callable[..., None]
 FILE = click.Path(path_type=Path, readable=False)
@@ -38,6 +41,8 @@ weights_option = click.option(
 class Console:
     json: bool
     quiet: bool
+    to_stderr: bool = False
+    """For when standard output carries data."""
 
     @contextmanager
     def progress(self, label: str) -> Iterator[Callable[[float], None]]:
@@ -50,16 +55,24 @@ class Console:
         with tqdm(total=1.0, desc=label, leave=False, bar_format="{l_bar}{bar}| {elapsed}") as bar:
             yield lambda done: bar.update(min(done, 1) - bar.n)
 
+    @contextmanager
+    def over_bar(self) -> Iterator[None]:
+        """Lines printed inside this do not run into a progress bar."""
+        from tqdm import tqdm
+
+        with tqdm.external_write_mode(nolock=True):
+            yield
+
     def report(
         self, summary: str, facts: Mapping[str, Any], details: Mapping[str, str] = {}
     ) -> None:
         """End a command: `facts` as JSON, or a table of `details` and the summary line."""
         if self.json:
-            click.echo(json.dumps(_finite(facts), default=str))
+            click.echo(json.dumps(_finite(facts), default=str), err=self.to_stderr)
         elif not self.quiet:
             width = max(map(len, details), default=0)
             lines = [f"{name:<{width}}  {value}" for name, value in details.items()]
-            click.echo("\n".join(map(_printable, [*lines, summary])))
+            click.echo("\n".join(map(_printable, [*lines, summary])), err=self.to_stderr)
 
 
 def with_console(command: Command) -> Command:
@@ -69,13 +82,17 @@ def with_console(command: Command) -> Command:
     @click.option("--quiet", "-q", is_flag=True, help="Print only errors.")
     @wraps(command)
     def wrapped(json: bool, quiet: bool, **options: Any) -> None:
-        command(console=Console(json, quiet), **options)
+        try:
+            command(console=Console(json, quiet), **options)
+        except BrokenPipeError:  # the reader has had enough, as `head` does
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the last flush
+            sys.exit(141)
 
     return wrapped
 
 
-def with_toolkit(command: Command) -> Command:
-    """Adds the options of a `Toolkit`, which the command gets as `toolkit`."""
+def with_tools(command: Command) -> Command:
+    """Adds the options of a `Toolkit`, which the command gets, not yet loaded, as `tools`."""
 
     @device_option
     @threads_option
@@ -85,19 +102,29 @@ def with_toolkit(command: Command) -> Command:
     def wrapped(
         device: str, threads: int | None, tmc3: Path | None, weights: list[Path], **options: Any
     ) -> None:
-        from pcenhance import Toolkit
+        tools = Tools(device=device, threads=threads, tmc3=tmc3, weights=tuple(weights))
+        command(tools=tools, **options)
 
-        toolkit = Toolkit(device=device, threads=threads, tmc3=tmc3, weights=weights)
-        command(toolkit=toolkit, **options)
+    return wrapped
+
+
+def with_toolkit(command: Command) -> Command:
+    """Adds the options of a `Toolkit`, which the command gets as `toolkit`."""
+
+    @with_tools
+    @wraps(command)
+    def wrapped(tools: Tools, **options: Any) -> None:
+        command(toolkit=tools.toolkit, **options)
 
     return wrapped
 
 
 def read_stream(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    return pipes.read() if str(path) == pipes.DASH else read_bytes(path)
+
+
+def complain(message: str) -> None:
+    click.echo(_printable(f"pcenhance: {' '.join(message.split())}"), err=True)
 
 
 def left_out_note(left_out: Mapping[str, int]) -> list[str]:

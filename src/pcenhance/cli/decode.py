@@ -1,44 +1,29 @@
 """`pcenhance decode`."""
 
-import time
-from pathlib import Path
-
 import click
 
-import pcenhance
+from pcenhance.batch.jobs import Decode, Facts
+from pcenhance.batch.tools import Tools
 from pcenhance.cli import common
+from pcenhance.cli.files import Files, to_option, with_files
 
 
 @click.command("decode")
-@click.argument("source", metavar="IN", type=common.FILE)
-@click.argument("target", metavar="OUT", type=common.FILE)
+@to_option
 @common.ascii_option
-@common.force_option
-@common.with_toolkit
-@common.with_console
-def command(
-    source: Path,
-    target: Path,
-    ascii: bool,
-    force: bool,
-    toolkit: "pcenhance.Toolkit",
-    console: common.Console,
-) -> None:
-    """Decompress the stream IN to the cloud OUT, whose extension chooses the format."""
-    from pcenhance.io import check_format, check_output
+@with_files
+@common.with_tools
+def command(files: Files, tools: Tools, suffix: str | None, ascii: bool) -> None:
+    """Decompress the stream IN to the cloud OUT, whose extension chooses the format.
 
-    began = time.perf_counter()
-    check_output(target, force=force, inputs=[source])
-    check_format(target, ascii=ascii)
-    data = common.read_stream(source)
-    about = pcenhance.describe(data)
-    with console.progress("decoding") as progress:
-        cloud = pcenhance.decode(data, toolkit=toolkit, progress=progress)
-    pcenhance.write(target, cloud, ascii=ascii, force=force)
+    Either may be - for a pipe. With --out-dir, every path is an input file or folder.
+    Both write PLY unless --to says otherwise.
+    """
+    files.process(Decode(suffix=suffix, ascii=ascii, tools=tools), "decoding", _notes)
 
-    seconds = time.perf_counter() - began
-    notes = [f"{len(cloud):,} points", f"{about.codec} codec", f"{seconds:.1f} s"]
-    if "las.crs" in cloud.metadata and target.suffix.lower() not in (".las", ".laz"):
+
+def _notes(facts: Facts) -> list[str]:
+    notes = [f"{facts['points']:,} points", f"{facts['codec']} codec"]
+    if facts["crs_lost"]:
         notes.append("without its coordinate system, which only .las and .laz hold")
-    facts = {"input": source, "output": target, "points": len(cloud), "codec": about.codec}
-    console.report(f"{target}: {', '.join(notes)}", facts | {"seconds": seconds})
+    return notes

@@ -1,14 +1,13 @@
 """`pcenhance encode`."""
 
-import time
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import click
 
-import pcenhance
+from pcenhance.batch.jobs import Encode, Facts
+from pcenhance.batch.tools import Tools
 from pcenhance.cli import common
+from pcenhance.cli.files import Files, from_option, with_files
 from pcenhance.pipeline.settings import (
     CODECS,
     DEFAULT_QUALITY,
@@ -24,8 +23,6 @@ def _names(context: click.Context, option: click.Parameter, given: tuple[str, ..
 
 
 @click.command("encode")
-@click.argument("source", metavar="IN", type=common.FILE)
-@click.argument("target", metavar="OUT", type=common.FILE)
 @click.option(
     "--codec",
     type=click.Choice(CODECS),
@@ -56,41 +53,26 @@ def _names(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.option(
     "--only", metavar="NAMES", multiple=True, callback=_names, help="Keep only these, as xyz,rgb."
 )
-@common.force_option
-@common.with_toolkit
-@common.with_console
-def command(
-    source: Path,
-    target: Path,
-    force: bool,
-    toolkit: "pcenhance.Toolkit",
-    console: common.Console,
-    **settings: Any,
-) -> None:
-    """Compress the cloud IN to the stream OUT."""
-    from pcenhance.io import atomic_output, check_output
+@from_option
+@with_files
+@common.with_tools
+def command(files: Files, tools: Tools, **settings: Any) -> None:
+    """Compress the cloud IN to the stream OUT.
 
-    began = time.perf_counter()
+    Either may be - for a pipe. With --out-dir, every path is an input file or folder.
+    """
     settings["only"] = settings["only"] or None
-    Settings(**settings)  # a bad setting is refused before a large file is read
-    check_output(target, force=force, inputs=[source])
-    cloud = pcenhance.read(source)
-    with console.progress("encoding") as progress:
-        data = pcenhance.encode(cloud, **settings, toolkit=toolkit, progress=progress)
-    with atomic_output(target, force=force) as file:
-        file.write(data)
+    files.process(Encode(Settings(**settings), tools=tools), "encoding", _notes)
 
-    about, seconds = pcenhance.describe(data), time.perf_counter() - began
-    bpp = 8 * len(data) / len(cloud)
-    notes = [
-        f"lossless, {len(cloud):,} points"
-        if about.lossless
-        else f"lossy, {len(cloud):,} → {about.points:,} points",
-        f"{len(data):,} bytes ({bpp:.4g} bpp)",
-        f"{about.codec} codec" + " (decoding needs tmc3)" * (about.codec == "tmc13"),
-        *common.left_out_note(cloud.left_out),
-        f"{seconds:.1f} s",
+
+def _notes(facts: Facts) -> list[str]:
+    if facts["lossless"]:
+        coding = [f"lossless, {facts['input_points']:,} points"]
+    else:
+        coding = [f"lossy, {facts['input_points']:,} → {facts['points']:,} points"]
+        coding += [f"scale {facts['scale']}"] + [f"QP {facts['qp']}"] * (facts["qp"] is not None)
+    return [
+        *coding,
+        f"{facts['total_bytes']:,} bytes ({facts['bpp']:.4g} bpp)",
+        f"{facts['codec']} codec" + " (decoding needs tmc3)" * (facts["codec"] == "tmc13"),
     ]
-    facts = {"input": source, "output": target, "input_points": len(cloud), "bpp": bpp}
-    facts |= asdict(about) | {"left_out": dict(cloud.left_out), "seconds": seconds}
-    console.report(f"{target}: {', '.join(notes)}", facts)

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import click
 
-from pcenhance.cli import decode, doctor, encode, info, train, upsample
+from pcenhance.cli import common, decode, doctor, encode, info, train, upsample
 from pcenhance.cli import eval as evaluate
 from pcenhance.errors import PcenhanceError
 
@@ -42,5 +42,5 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    click.echo(f"pcenhance: {' '.join(message.split())}", err=True)
+    common.complain(message)
     sys.exit(status)

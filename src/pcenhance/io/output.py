@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import BinaryIO
 from pcenhance.errors import OutputError
 
 PathLike = str | os.PathLike[str]
+_TEMPORARY = ".pcenhance-"
 
 
 def check_output(path: PathLike, *, force: bool, inputs: Iterable[PathLike] = ()) -> None:
@@ -38,11 +40,13 @@ def atomic_output(path: PathLike, *, force: bool) -> Iterator[BinaryIO]:
     path = Path(path)
     check_output(path, force=force)
     target = _target(path)
-    temporary = target.with_name(f".pcenhance-{secrets.token_hex(8)}.tmp")
+    temporary = target.with_name(f"{_temporary_prefix(target)}-{secrets.token_hex(8)}.tmp")
     with _reported(path):
         try:
             with temporary.open("xb") as file:
                 yield file
+                file.flush()
+                os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
             if force:
                 temporary.replace(target)
             else:
@@ -50,6 +54,22 @@ def atomic_output(path: PathLike, *, force: bool) -> Iterator[BinaryIO]:
         finally:
             with suppress(OSError):
                 temporary.unlink()
+
+
+def remove_leftovers(paths: Iterable[PathLike]) -> None:
+    """Delete the temporary files of writers that were killed while writing these outputs."""
+    targets = [_target(Path(path)) for path in paths]
+    prefixes = {target.with_name(_temporary_prefix(target)) for target in targets}
+    for folder in {target.parent for target in targets}:
+        for leftover in folder.glob(f"{_TEMPORARY}*.tmp"):
+            if leftover.with_name(leftover.name.rpartition("-")[0]) in prefixes:
+                with suppress(OSError):
+                    leftover.unlink()
+
+
+def _temporary_prefix(target: Path) -> str:
+    """It stands for the output's name, which may be too long to add to."""
+    return f"{_TEMPORARY}{zlib.crc32(os.fsencode(target.name)):08x}"
 
 
 def _target(path: Path) -> Path:

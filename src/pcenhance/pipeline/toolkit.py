@@ -1,5 +1,6 @@
 """What coding runs on: the device, the models and the base codecs, each loaded once."""
 
+import threading
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -42,7 +43,7 @@ class Toolkit:
             if model.kind not in KINDS or model.kind in self._own:
                 raise ModelError(f"{path}: give at most one file for each of {', '.join(KINDS)}")
             self._own[model.kind] = model
-        # Two threads may both fill an entry; they then store equal things.
+        self._loading = threading.RLock()
         self._networks: dict[tuple[str, bool], ExactOps] = {}
         self._codecs: dict[str, Codec] = {}
 
@@ -52,22 +53,21 @@ class Toolkit:
 
     def network(self, kind: str, *, shipped: bool = False) -> ExactOps:
         own = kind in self._own and not shipped
-        if (kind, own) not in self._networks:
-            model = self._own[kind] if own else Model.load(_SHIPPED / f"{kind}.safetensors")
-            self._networks[kind, own] = ExactOps(model, self.device)
+        with self._loading:
+            if (kind, own) not in self._networks:
+                model = self._own[kind] if own else Model.load(_SHIPPED / f"{kind}.safetensors")
+                self._networks[kind, own] = ExactOps(model, self.device)
         return self._networks[kind, own]
 
     def codec(self, name: str) -> Codec:
         """`auto` is TMC13 where it has been set up for this tool, and otherwise `builtin`."""
         if name == "auto":
             name = "tmc13" if locate.configured(self.tmc3) else "builtin"
-        if name not in self._codecs:
-            if name == "tmc13":
-                from pcenhance.codecs.tmc13.codec import Tmc13Codec
-
-                self._codecs[name] = Tmc13Codec(locate.find(self.tmc3), threads=self.threads)
-            else:
-                self._codecs[name] = self._builtin(shipped=False)
+        with self._loading:
+            if name not in self._codecs:
+                self._codecs[name] = (
+                    self._tmc13() if name == "tmc13" else self._builtin(shipped=False)
+                )
         return self._codecs[name]
 
     def network_of_stream(self, kind: str, identity: bytes) -> ExactOps:
@@ -91,6 +91,11 @@ class Toolkit:
         if (codec := self._builtin(shipped=True)).identity == identity:
             return codec
         raise _other_weights(f"octree and colour weights {identity.hex()}")
+
+    def _tmc13(self) -> Codec:
+        from pcenhance.codecs.tmc13.codec import Tmc13Codec
+
+        return Tmc13Codec(locate.find(self.tmc3), threads=self.threads)
 
     def _builtin(self, *, shipped: bool) -> Codec:
         from pcenhance.codecs.builtin.codec import BuiltinCodec

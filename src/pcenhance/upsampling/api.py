@@ -1,11 +1,15 @@
 """Upsampling a whole cloud: the checks, the change of frame, and the types of the result."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pcenhance.arrays import CloudLike, as_cloud
 from pcenhance.cloud import PointCloud
 from pcenhance.errors import InputError
 from pcenhance.io.output import PathLike
@@ -15,6 +19,9 @@ from pcenhance.threads import available_cores
 from pcenhance.upsampling.attributes import carry_over
 from pcenhance.upsampling.patches import NEIGHBOURS, Patches
 
+if TYPE_CHECKING:
+    from pcenhance.upsampling.network import SSPUFENet
+
 MAX_RATIO = 64
 MAX_INPUT = 5_000_000
 MAX_OUTPUT = 50_000_000
@@ -22,7 +29,7 @@ _FLOAT32_REACH = 1 << 14  # below which float32 resolves a thousandth of a voxel
 
 
 def upsample(
-    cloud: PointCloud,
+    cloud: CloudLike,
     ratio: float,
     *,
     seed: int = 0,
@@ -35,12 +42,12 @@ def upsample(
 
     `weights` is a file from `pcenhance train upsample`. `progress` is told the share done.
     """
+    cloud = as_cloud(cloud)
     total = _output_size(len(cloud), ratio)
     if seed < 0:
         raise InputError(f"the seed must not be negative, not {seed}")
     if threads is not None and threads < 1:
         raise InputError(f"the number of threads must be at least 1, not {threads}")
-    device = open_device(device, 1).name
     origin = cloud.xyz.min(axis=0).astype(np.float64)
     with np.errstate(over="ignore"):
         extent = (cloud.xyz.max(axis=0) - origin).max() or 1.0
@@ -50,13 +57,13 @@ def upsample(
     points = PointSet(np.round((cloud.xyz - origin) / extent, 14))
     _check_enough(len(points))
 
-    from pcenhance.upsampling.network import SHIPPED, LearnedSurface, SSPUFENet
+    from pcenhance.upsampling.network import LearnedSurface
     from pcenhance.upsampling.positions import dense_positions
     from pcenhance.upsampling.workers import in_slices
 
     report = progress or (lambda done: None)
-    network = SSPUFENet.load(SHIPPED if weights is None else Path(weights)).to(device)
-    with in_slices(threads or available_cores(), device) as over:
+    network = load_network(weights, device)
+    with in_slices(threads or available_cores(), open_device(device, 1).name) as over:
         patches = Patches.of(points.xyz, over)
         surface = LearnedSurface(network, patches, over)
         report(first := 0.95 * 2 / (2 + ratio))  # an input point takes as long as two new ones
@@ -71,6 +78,24 @@ def upsample(
         rgb, properties = carry_over(cloud.take(points.rows), patches.tree, xyz, over)
     report(1.0)
     return replace(_placed(cloud, xyz * extent + origin), rgb=rgb, properties=properties)
+
+
+def load_network(weights: PathLike | None, device: str) -> "SSPUFENet":
+    """A weights file is loaded once, and again only when it has changed."""
+    from pcenhance.upsampling.network import SHIPPED
+
+    path, stamp = SHIPPED if weights is None else Path(weights), None
+    with suppress(OSError):  # which loading reports
+        status = path.stat()
+        stamp = status.st_ino, status.st_size, status.st_mtime_ns
+    return _network(path, stamp, open_device(device, 1).name)
+
+
+@lru_cache(maxsize=4)
+def _network(path: Path, stamp: object, device: str) -> "SSPUFENet":
+    from pcenhance.upsampling.network import SSPUFENet
+
+    return SSPUFENet.load(path).to(device)
 
 
 def check_ratio(ratio: float) -> None:

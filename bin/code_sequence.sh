@@ -1,0 +1,36 @@
+#!/bin/sh
+# Encode a folder of PLY frames, decode them, and measure each. Run it again to resume.
+#
+#   bin/code_sequence.sh FRAMES OUT [options of pcenhance encode]
+#
+# It writes OUT/streams/, OUT/decoded/ and OUT/quality/, which has a JSON file for each frame.
+set -u
+
+if [ $# -lt 2 ]; then
+    echo "usage: $0 FRAMES OUT [options of pcenhance encode]" >&2
+    exit 2
+fi
+frames=$1 out=$2 status=0
+shift 2
+
+# Status 1 means that some frames failed, and the others are still worth finishing.
+step() {
+    pcenhance "$@"
+    code=$?
+    [ $code -le 1 ] || exit $code
+    [ $code -eq 0 ] || status=1
+}
+
+step encode "$frames"/*.ply --out-dir "$out/streams" --skip-existing "$@"
+[ -d "$out/streams" ] || exit 1
+step decode "$out/streams" --out-dir "$out/decoded" --skip-existing
+
+mkdir -p "$out/quality" || exit
+for frame in "$frames"/*.ply; do
+    name=$(basename "$frame" .ply)
+    decoded=$out/decoded/$name.ply figures=$out/quality/$name.json
+    if [ -f "$decoded" ] && [ ! -s "$figures" ]; then
+        step eval "$frame" "$decoded" --stream "$out/streams/$name.bin" --json >"$figures"
+    fi
+done
+exit $status
