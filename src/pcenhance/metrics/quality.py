@@ -1,4 +1,4 @@
-"""D1, D2 and colour PSNR by the rules of MPEG's pc_error."""
+"""D1, D2 and colour PSNR by the rules of MPEG's pc_error, with the perceptual measures."""
 
 import math
 from dataclasses import dataclass
@@ -8,14 +8,16 @@ import numpy as np
 
 from pcenhance.cloud import PointCloud, colour_range, to_8bit
 from pcenhance.errors import InputError
+from pcenhance.io.columns import NORMAL
 from pcenhance.jit import kernel
 from pcenhance.metrics.matching import Matches, PointSet, group_means, is_integral, match
 from pcenhance.metrics.normals import estimate_normals
+from pcenhance.metrics.pcqm import Pcqm
+from pcenhance.metrics.views import Views
 
 # pc_error reads positions as float32, which decides the ties of a G-PCC decode at scales such as
 # 3/4. Within this reach the same rounding moves a coordinate by under 0.0005 voxels.
 _FLOAT32_REACH = 1 << 14
-_NORMAL_NAMES = ("nx", "ny", "nz")
 _BT709 = np.array([[0.2126, 0.7152, 0.0722], [-0.1146, -0.3854, 0.5], [0.5, -0.4542, -0.0458]])
 
 
@@ -44,6 +46,10 @@ class Quality:
     v_psnr: float | None
     yuv_psnr: float | None
     """(6 Y + U + V) / 8."""
+    pcqm: float | None
+    """0 is perfect. Like `iw_ssim`, it needs `perceptual=True` and colour in both clouds."""
+    iw_ssim: float | None
+    """The project's own approximation of IW-SSIMp. 1 is perfect."""
     normals_estimated: bool
 
 
@@ -57,7 +63,9 @@ class Reference:
         if not 0 < self.peak < math.inf:
             raise InputError(f"the peak must be a positive number, not {peak}")
 
-    def evaluate(self, decoded: PointCloud, *, d2: bool = True) -> Quality:
+    def evaluate(
+        self, decoded: PointCloud, *, d2: bool = True, perceptual: bool = False
+    ) -> Quality:
         xyz = _positions(decoded, "decoded")
         if self._points.is_voxels and xyz.min() > -_FLOAT32_REACH and xyz.max() < _FLOAT32_REACH:
             xyz = xyz.astype(np.float32, copy=False)
@@ -68,12 +76,15 @@ class Reference:
         forward_mse, backward_mse = float(forward.squares.mean()), float(backward.squares.mean())
         d1_mse = max(forward_mse, backward_mse)
         d2_mse = self._d2_mse(points, forward, backward) if d2 else None
-        y = u = v = yuv = None
-        if self._cloud.rgb is not None and decoded.rgb is not None:
-            ours, theirs = _colours(self._points, self._cloud.rgb), _colours(points, decoded.rgb)
+        y = u = v = yuv = pcqm = iw_ssim = None
+        if coloured:
+            ours, theirs = self._rgb, _colours(points, decoded)
             errors = np.maximum(_yuv_mse(ours, theirs, forward), _yuv_mse(theirs, ours, backward))
             y, u, v = (_psnr(1, error) for error in errors)
             yuv = (6 * y + u + v) / 8
+            if perceptual:
+                pcqm = self._pcqm.score(points, theirs, forward)
+                iw_ssim = self._views.score(points.xyz, theirs @ _BT709[0])
         energy = 3 * self.peak**2
         return Quality(
             peak=self.peak,
@@ -90,15 +101,29 @@ class Reference:
             u_psnr=u,
             v_psnr=v,
             yuv_psnr=yuv,
+            pcqm=pcqm,
+            iw_ssim=iw_ssim,
             normals_estimated=d2 and self._given_normals is None,
         )
 
     @cached_property
+    def _rgb(self) -> np.ndarray:
+        return _colours(self._points, self._cloud)
+
+    @cached_property
+    def _pcqm(self) -> Pcqm:
+        return Pcqm(self._points, self._rgb)
+
+    @cached_property
+    def _views(self) -> Views:
+        return Views(self._points.xyz, self._rgb @ _BT709[0], is_voxels=self._points.is_voxels)
+
+    @cached_property
     def _given_normals(self) -> np.ndarray | None:
         properties = self._cloud.properties
-        if not all(name in properties for name in _NORMAL_NAMES):
+        if not all(name in properties for name in NORMAL):
             return None
-        columns = [properties[name][self._points.rows] for name in _NORMAL_NAMES]
+        columns = [properties[name][self._points.rows] for name in NORMAL]
         normals = np.stack(columns, axis=1, dtype=np.float64)
         # Some writers fill the columns with zeros, which would make any decode look perfect.
         return normals if normals.any() and np.isfinite(normals).all() else None
@@ -127,10 +152,15 @@ class Reference:
 
 
 def evaluate(
-    reference: PointCloud, decoded: PointCloud, *, peak: float | None = None, d2: bool = True
+    reference: PointCloud,
+    decoded: PointCloud,
+    *,
+    peak: float | None = None,
+    d2: bool = True,
+    perceptual: bool = False,
 ) -> Quality:
     """Compare two clouds in the same frame. Use `Reference` to compare one with many."""
-    return Reference(reference, peak=peak).evaluate(decoded, d2=d2)
+    return Reference(reference, peak=peak).evaluate(decoded, d2=d2, perceptual=perceptual)
 
 
 def default_peak(xyz: np.ndarray) -> float:
@@ -146,8 +176,9 @@ def _positions(cloud: PointCloud, role: str) -> np.ndarray:
     return cloud.xyz
 
 
-def _colours(points: PointSet, rgb: np.ndarray) -> np.ndarray:
-    return points.merge(to_8bit(rgb, colour_range(rgb)))
+def _colours(points: PointSet, cloud: PointCloud) -> np.ndarray:
+    assert cloud.rgb is not None
+    return points.merge(to_8bit(cloud.rgb, colour_range(cloud.rgb)))
 
 
 def _psnr(energy: float, mse: float) -> float:

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from pykdtree.kdtree import KDTree
 
-from pcenhance.errors import InputError, PcenhanceError
+from pcenhance.errors import InputError
+from pcenhance.io.mesh import read_mesh
 from pcenhance.jit import kernel
 
 _GRID = 28  # nodes along each axis of JSD's grid
@@ -37,16 +38,7 @@ def shape_metrics(reference_xyz: np.ndarray, output_xyz: np.ndarray) -> ShapeMet
 
 def point_to_face(xyz: np.ndarray, mesh_path: Path | str) -> float:
     """P2F: the mean distance from the points to the mesh's triangles, in the mesh's coordinates."""
-    try:
-        import trimesh
-    except ImportError as error:
-        raise PcenhanceError("P2F needs: pip install 'pcenhance[train]'") from error
-    if not Path(mesh_path).is_file():
-        raise InputError(f"cannot read the mesh {mesh_path}: there is no such file")
-    try:
-        triangles = np.array(trimesh.load_mesh(mesh_path, process=False).triangles)
-    except Exception as error:  # its many parsers raise as many kinds of error
-        raise InputError(f"cannot read the mesh {mesh_path}: {error}") from error
+    triangles = np.array(read_mesh(mesh_path).triangles)
     if not len(triangles) or not np.isfinite(triangles).all():
         raise InputError(f"the mesh {mesh_path} has no faces, or a vertex that is not finite")
     return float(distances_to_triangles(xyz, triangles).mean())

@@ -83,7 +83,7 @@ def _shade(projection: Projection) -> np.ndarray:
         other = padded[down * step :, right * step :][:height, :width]
         rise = np.nan_to_num(other - nearness) / (step or 1)
         shadow += np.clip(rise - 1.5, 0, 4)
-        slope += np.float32([[[right - 1]], [[down - 1]]]) * np.clip(rise, -3, 3) / 6
+        slope += np.multiply.outer((right - 1, down - 1), np.clip(rise, -3, 3) / 6)
     facing = _LIGHT[2] - _LIGHT[0] * slope[0] - _LIGHT[1] * slope[1]
     facing /= np.sqrt(1 + (slope**2).sum(axis=0))
     return (0.3 + 0.7 * facing.clip(0, 1)) * np.exp(-shadow / 24)

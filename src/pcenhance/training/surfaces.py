@@ -7,7 +7,7 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from pcenhance.errors import InputError
+from pcenhance.io.mesh import read_mesh
 from pcenhance.jit import kernel
 
 _MAX_TRIANGLES = 700_000
@@ -43,10 +43,7 @@ class Hits:
 
 def load_surface(path: Path) -> Surface | None:
     """The mesh in `path`, or None if it has no faces."""
-    try:
-        mesh = trimesh.load_mesh(path, process=False)
-    except Exception as error:  # its many parsers raise as many kinds of error
-        raise InputError(f"cannot read the mesh {path}: {error}") from error
+    mesh = read_mesh(path)
     if not len(mesh.faces):
         return None
     # Normals of the welded mesh, so that smoothing opens no cracks along texture seams.

@@ -8,8 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from pykdtree.kdtree import KDTree
 
+from pcenhance.grid.pca import moments
+from pcenhance.grid.vectors import Vector, between, dot, vector
 from pcenhance.jit import kernel
 from pcenhance.upsampling.slices import Over, at_once
+
+__all__ = ["NEIGHBOURS", "Patches", "between", "dot", "in_frame", "local_frames", "vector"]
 
 NEIGHBOURS = 32  # the paper's k, the point itself included
 
@@ -43,8 +47,9 @@ class Patches:
 
 def local_frames(xyz: np.ndarray, neighbours: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     """Principal axes, longest first, each pointing away from the neighbours' weighted mean."""
-    means, covariances = _moments(xyz, neighbours, spacing)
-    frames = np.linalg.eigh(covariances)[1].transpose(0, 2, 1)[:, ::-1]
+    means, scatters = _moments(xyz, neighbours, spacing)
+    # Symmetric patches leave the axes open, and the network was trained on LAPACK's choice.
+    frames = np.linalg.eigh(scatters)[1].transpose(0, 2, 1)[:, ::-1]
     signs = np.where(frames @ means[:, :, None] > 0, -1, 1)
     return np.ascontiguousarray(frames * signs, np.float32)
 
@@ -53,45 +58,16 @@ def local_frames(xyz: np.ndarray, neighbours: np.ndarray, spacing: np.ndarray) -
 def _moments(
     xyz: np.ndarray, neighbours: np.ndarray, spacing: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    means, covariances = np.zeros((len(neighbours), 3)), np.zeros((len(neighbours), 3, 3))
+    means, scatters = np.empty((len(neighbours), 3)), np.empty((len(neighbours), 3, 3))
+    count = neighbours.shape[1]
+    edges, weights = np.empty((count, 3)), np.empty(count)
     for row in range(len(neighbours)):
-        total = 0.0
-        for other in neighbours[row]:
-            edge = between(xyz, neighbours[row, 0], xyz, other, spacing[row])
-            weight = 1 / (1 + dot(edge, edge) / 2) ** 3
-            total += weight
-            for a in range(3):
-                means[row, a] += weight * edge[a]
-                for b in range(3):
-                    covariances[row, a, b] += weight * edge[a] * edge[b]
-        for a in range(3):
-            for b in range(3):
-                covariances[row, a, b] -= means[row, a] * means[row, b] / total
-    return means, covariances
-
-
-Vector = tuple[float, float, float]
-widen = np.float64  # in a kernel `float` keeps float32, and a tuple of mixed types has no index
-
-
-@kernel
-def between(starts: np.ndarray, start: int, ends: np.ndarray, end: int, unit: float) -> Vector:
-    inverse = 1 / unit
-    return (
-        (ends[end, 0] - starts[start, 0]) * inverse,
-        (ends[end, 1] - starts[start, 1]) * inverse,
-        (ends[end, 2] - starts[start, 2]) * inverse,
-    )
-
-
-@kernel
-def vector(rows: np.ndarray, row: int) -> Vector:
-    return widen(rows[row, 0]), widen(rows[row, 1]), widen(rows[row, 2])
-
-
-@kernel
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+        for rank in range(count):
+            edge = between(xyz, neighbours[row, 0], xyz, neighbours[row, rank], spacing[row])
+            edges[rank], weights[rank] = edge, 1 / (1 + dot(edge, edge) / 2) ** 3
+        means[row], scatter = moments(edges, weights, count)
+        scatters[row, 0], scatters[row, 1], scatters[row, 2] = scatter
+    return means, scatters
 
 
 @kernel

@@ -1,0 +1,58 @@
+"""`pcenhance view`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import pcenhance
+from pcenhance.cli import common
+from pcenhance.errors import OutputError
+
+
+@click.command("view")
+@click.argument("first", metavar="A", type=common.FILE)
+@click.argument("second", metavar="[B]", type=common.FILE, required=False)
+@click.option("--out", "-o", type=common.FILE, required=True, help="The PNG file to write.")
+@click.option("--size", default=800, show_default=True, help="A panel's longer side, in pixels.")
+@click.option(
+    "--up",
+    type=click.Choice(["x", "y", "z", "-x", "-y", "-z"]),
+    help="The upward axis.  [default: z for land and rooms, else y]",
+)
+@click.option("--azimuth", type=float, help="Degrees round the cloud from its front.")
+@click.option("--elevation", type=float, help="Degrees above the horizon.")
+@click.option("--zoom", default=1.0, help="Magnify by this factor.")
+@click.option(
+    "--focus",
+    type=(float, float),
+    default=(0.5, 0.5),
+    metavar="X Y",
+    help="Where to zoom: 0 0 is top left, 1 1 bottom right.",
+)
+@common.force_option
+@common.with_console
+def command(
+    first: Path, second: Path | None, out: Path, force: bool, console: common.Console, **camera: Any
+) -> None:
+    """Draw the cloud A, or A and B side by side with a map of the distance between them."""
+    from pcenhance.io import atomic_output, check_output
+    from pcenhance.report.render import View, comparison
+
+    sources = [first] if second is None else [first, second]
+    view = View(**camera)
+    check_output(out, force=force, inputs=sources)
+    if out.suffix.lower() != ".png":
+        raise OutputError(f"cannot write {out}: its extension is not .png")
+    reference = pcenhance.read(first)
+    if second is None:
+        picture = comparison(reference, view=view)
+    else:
+        labels = (
+            (str(first), str(second)) if first.name == second.name else (first.name, second.name)
+        )
+        picture = comparison(reference, pcenhance.read(second), view, labels=labels)
+    with atomic_output(out, force=force) as file:
+        picture.save(file, "PNG")
+    facts = {"inputs": sources, "output": out, "width": picture.width, "height": picture.height}
+    console.report(f"{out}: {picture.width} × {picture.height} pixels", facts)
