@@ -16,10 +16,11 @@ def command(source: Path, console: common.Console) -> None:
     """Show a stream's settings, and what each part of it costs."""
     about = pcenhance.describe(common.read_stream(source))
     quality = f"scale {about.scale}" + (f", QP {about.qp}" if about.qp else "")
+    needs = ", ".join(f"{name} {value}" for name, value in about.identities.items())
     details = {
-        "format": str(about.format_version),
+        "format": str(about.format_version or "plain G-PCC"),
         "coding": "lossless" if about.lossless else quality,
-        "needs": ", ".join(f"{name} {value}" for name, value in about.identities.items()),
+        "needs": needs or "tmc3",
         "voxel size": " × ".join(f"{size:g}" for size in about.voxel_size),
         "types": f"xyz {about.position_type}"
         + f", rgb {about.colour_type}" * bool(about.colour_type),

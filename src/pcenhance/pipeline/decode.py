@@ -10,7 +10,7 @@ from pcenhance.enhance import poae, poge
 from pcenhance.errors import StreamError
 from pcenhance.grid import morton
 from pcenhance.grid.tiles import TILE_EXTENT, CoarseTile, Mosaic
-from pcenhance.pipeline import exact_rows, geometry
+from pcenhance.pipeline import exact_rows, geometry, gpcc
 from pcenhance.pipeline.progress import Progress, part_of, unwatched
 from pcenhance.pipeline.toolkit import Toolkit
 from pcenhance.stream import columns, container
@@ -19,6 +19,8 @@ from pcenhance.stream.fields import damaged
 
 
 def decode(data: bytes, toolkit: Toolkit, progress: Progress = unwatched) -> PointCloud:
+    if gpcc.recognises(data):
+        return gpcc.decode(data, toolkit, progress)
     stream = container.unpack(data)
     header = stream.header
     coded = [tile for tile in stream.tiles if tile.cells]

@@ -4,16 +4,20 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from pcenhance.codecs.tmc13.parameters import COLOUR
+from pcenhance.codecs.tmc13.survey import Survey, recognises, survey
 from pcenhance.stream import container
 
 
 @dataclass(frozen=True)
 class Description:
-    format_version: int
+    format_version: int | None
+    """None for plain G-PCC."""
     codec: str
+    """`builtin`, `tmc13`, or `g-pcc` for a stream written by TMC13 itself."""
     lossless: bool
     points: int
-    """Decoded points."""
+    """Decoded points. For plain G-PCC, those coded, to which decoding may add."""
     tiles: int
     scale: str
     qp: float | None
@@ -30,6 +34,8 @@ class Description:
 
 
 def describe(data: bytes) -> Description:
+    if recognises(data):
+        return _surveyed(survey(data), len(data))
     stream = container.unpack(data)
     header = stream.header
     names = header.column_names
@@ -65,5 +71,32 @@ def describe(data: bytes) -> Description:
         identities={name: value.hex() for name, value in identities.items() if value},
         total_bytes=len(data),
         section_bytes=dict(sections),
+        property_bytes=properties,
+    )
+
+
+def _surveyed(about: Survey, size: int) -> Description:
+    colour, voxel_size = about.channels.get(COLOUR), float(about.voxel_size)
+    properties = {name: channel.size for name, channel in about.channels.items() if name != COLOUR}
+    sections = {
+        "geometry": about.geometry_bytes,
+        "colour": colour.size if colour else 0,
+        "properties": sum(properties.values()),
+        "metadata": 0,
+    }
+    return Description(
+        format_version=None,
+        codec="g-pcc",
+        lossless=about.lossless,
+        points=about.points,
+        tiles=len(about.slices),
+        scale=str(about.scale),
+        qp=colour.qp if colour else None,
+        voxel_size=(voxel_size, voxel_size, voxel_size),
+        position_type="float64",
+        colour_type="uint8" if colour else None,
+        identities={},
+        total_bytes=size,
+        section_bytes=sections | {"headers": size - sum(sections.values())},
         property_bytes=properties,
     )

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from pcenhance.codecs.tmc13 import Tmc13Codec
+from pcenhance.codecs.tmc13.codec import Tmc13Codec
 from pcenhance.errors import InputError, StreamError, Tmc13Error
 from pcenhance.grid import morton
 

@@ -24,8 +24,16 @@ def test_input_is_valid_ply(tmp_path):
 
 
 def test_output_colours_are_put_in_rgb_order():
-    xyz, rgb = exchange.parse_output(OUTPUT)
-    assert (xyz.tolist(), rgb.tolist()) == ([[1, 2, 3]], [[10, 20, 30]])
+    cloud = exchange.parse_output(OUTPUT)
+    assert (cloud.xyz.tolist(), cloud.rgb.tolist()) == ([[1, 2, 3]], [[10, 20, 30]])
+
+
+def test_output_may_have_reflectance_and_its_axes_in_any_order():
+    data = OUTPUT.replace(b"element face", b"property uint16 refc\nelement face") + b"\1\2"
+    data = data.replace(b"x\nproperty float64 y", b"z\nproperty float64 x", 1)
+    cloud = exchange.parse_output(data.replace(b"z\nproperty uchar", b"y\nproperty uchar"))
+    assert cloud.xyz.tolist() == [[2, 3, 1]]
+    assert cloud.properties["reflectance"].tolist() == [513]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The two fixed PLY layouts that `tmc3` takes and gives, as single array copies."""
+"""The PLY layouts that `tmc3` takes and gives, as single array copies."""
 
 import re
 from pathlib import Path
@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcenhance.cloud import PointCloud
+from pcenhance.codecs.tmc13.parameters import REFLECTANCE
 from pcenhance.errors import InputError, Tmc13Error
 
 _MAX_HEADER = 4096
@@ -16,6 +18,7 @@ _INPUT_XYZ = re.compile(rb"property float(?:32|64)? [xyz]\s")
 _INPUT_COLOUR = re.compile(rb"property (?:uchar|uint8) (?:red|green|blue)\s")
 _OUTPUT_XYZ = [b"float64 x", b"float64 y", b"float64 z"]
 _OUTPUT_COLOUR = [b"uchar green", b"uchar blue", b"uchar red"]
+_OUTPUT_REFLECTANCE = [b"uint16 refc"]
 
 
 class Points(NamedTuple):
@@ -58,22 +61,25 @@ def check_input(path: Path, *, colour: bool = False) -> int:
     return int(count[1])
 
 
-def parse_output(data: bytes) -> Points:
-    """The float64 positions and the colours of a reconstruction, in coding order."""
+def parse_output(data: bytes) -> PointCloud:
+    """A reconstruction in coding order, with float64 positions."""
     header = _header(data)
     count = _COUNT.search(header)
     properties = _PROPERTY.findall(header)
-    coloured = properties == _OUTPUT_XYZ + _OUTPUT_COLOUR
-    known = b"binary_little_endian" in header and (coloured or properties == _OUTPUT_XYZ)
-    if not count or not known:
+    axes, rest = properties[:3], properties[3:]
+    coloured, reflective = rest[:3] == _OUTPUT_COLOUR, rest[-1:] == _OUTPUT_REFLECTANCE
+    known = sorted(axes) == _OUTPUT_XYZ and len(rest) == 3 * coloured + reflective
+    if not count or not known or b"binary_little_endian" not in header:
         raise Tmc13Error("tmc3 wrote a cloud in an unknown layout")
-    row = np.dtype([("xyz", "<f8", 3), ("gbr", "u1", 3 * coloured)])
+    row = np.dtype([("xyz", "<f8", 3), ("gbr", "u1", 3 * coloured), ("r", "<u2", (+reflective,))])
     if len(data) - len(header) != int(count[1]) * row.itemsize:
         raise Tmc13Error("tmc3 wrote an incomplete cloud; is the temporary folder full?")
     rows = np.frombuffer(data, row, offset=len(header))
-    if not coloured:
-        return Points(rows["xyz"])
-    return Points(rows["xyz"], np.stack([rows["gbr"][:, index] for index in (2, 0, 1)], axis=1))
+    xyz = rows["xyz"]
+    if axes != _OUTPUT_XYZ:  # they come in the order in which they were coded
+        xyz = xyz[:, [axes.index(axis) for axis in _OUTPUT_XYZ]]
+    rgb = np.stack([rows["gbr"][:, index] for index in (2, 0, 1)], axis=1) if coloured else None
+    return PointCloud(xyz, rgb, {REFLECTANCE: rows["r"][:, 0].copy()} if reflective else {})
 
 
 def _header(data: bytes) -> bytes:

@@ -6,12 +6,14 @@ run has a private folder with fixed names, a time limit, and outputs that must e
 
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from pcenhance.cloud import PointCloud
 from pcenhance.codecs.tmc13 import exchange
 from pcenhance.codecs.tmc13.exchange import Points
 from pcenhance.codecs.tmc13.flags import Flags
@@ -40,6 +42,16 @@ class Run:
         self._seconds: float | None = None
         self._log = b""
 
+    def ration(self, seconds: int, memory: int) -> None:
+        """Limit its CPU time, which a busy machine does not use up, and its bytes. Linux only."""
+        if sys.platform == "linux":
+            import resource
+
+            for kind, most in (resource.RLIMIT_CPU, seconds), (resource.RLIMIT_AS, memory):
+                # It may have ended already, or be under a tighter limit.
+                with suppress(OSError, ValueError):
+                    resource.prlimit(self._child.pid, kind, (most, resource.getrlimit(kind)[1]))
+
     def wait(self) -> float:
         """Wait for a clean exit, and return the seconds since the start."""
         if self._seconds is None:
@@ -58,8 +70,12 @@ class Run:
     def stream(self) -> bytes:
         return self._read(_STREAM)
 
-    def points(self) -> Points:
+    def cloud(self) -> PointCloud:
         return exchange.parse_output(self._read(_OUTPUT))
+
+    def points(self) -> Points:
+        cloud = self.cloud()
+        return Points(cloud.xyz, cloud.rgb)
 
     def _read(self, name: str) -> bytes:
         self.wait()

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pcenhance.errors import StreamError, Tmc13Error
 
 _IDENTIFIERS = b"\x01"
-_COUNT_BYTES = 3
-MAX_COUNT = 1 << 8 * _COUNT_BYTES
+COUNT_BYTES = 3
+MAX_COUNT = 1 << 8 * COUNT_BYTES
 
 
 @dataclass(frozen=True)
@@ -49,4 +49,4 @@ def trim(payload: bytes, head: bytes, tail: bytes = b"") -> bytes:
 
 
 def _footer(count: int) -> bytes:
-    return (count - 1).to_bytes(_COUNT_BYTES)
+    return (count - 1).to_bytes(COUNT_BYTES)

@@ -1,0 +1,186 @@
+"""Enhancing a stream written by TMC13 itself, which tells the networks nothing."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from pcenhance.cloud import PointCloud
+from pcenhance.codecs.tmc13 import locate, plain
+from pcenhance.codecs.tmc13.parameters import COLOUR
+from pcenhance.codecs.tmc13.survey import Survey, recognises, survey
+from pcenhance.enhance import blind, poae
+from pcenhance.enhance.poge_network import MIN_SCALE
+from pcenhance.enhance.recolor import da_knn
+from pcenhance.errors import Tmc13Error
+from pcenhance.grid import morton, scaling, tiles
+from pcenhance.grid.tiles import HALO, TILE_POINTS, CoarseTile, Mosaic
+from pcenhance.grid.voxelising import Grid
+from pcenhance.limits import MAX_POINTS
+from pcenhance.nn.exact import ExactOps
+from pcenhance.pipeline.geometry import Frame
+from pcenhance.pipeline.progress import Progress, part_of
+from pcenhance.pipeline.toolkit import Toolkit
+
+__all__ = ["decode", "recognises"]
+
+_STRENGTHS = (6, 6)
+_LOWEST_QP = 22
+_FEWEST_COLOUR_BYTES = 32  # in a slice; fewer hold little but its mean, and PoAE would be guessing
+_LINE = 4096  # coordinates on which to try TMC13's rounding
+_MOST_MISPLACED = _LINE // 100
+
+
+def decode(data: bytes, toolkit: Toolkit, progress: Progress) -> PointCloud:
+    about = survey(data)
+    try:
+        program = locate.find(toolkit.tmc3)
+    except Tmc13Error as error:
+        raise Tmc13Error(f"this G-PCC stream needs tmc3 to decode. {error}") from error
+    cloud = plain.decode(program, data, about)
+    progress(0.2)
+    if (cells := _cells(cloud, about)) is not None:
+        cloud = _with_poae(cloud, cells, about, toolkit)
+        progress(0.5)
+        if _can_refine(cells, about):
+            cloud = _Refiner(cloud, cells, about).refined(toolkit, part_of(progress, 1, 2))
+    progress(1)
+    return replace(cloud, xyz=np.require(cloud.xyz, requirements=("C", "W")))
+
+
+def _cells(cloud: PointCloud, about: Survey) -> np.ndarray | None:
+    """The (N, 3) cell of each point, if each has one to itself."""
+    if not about.exact_cells:
+        return None
+    cells = np.empty((len(cloud), 3), np.int64)
+    for rows in _slices(about):
+        scaled = cloud.xyz[rows] * float(about.scale / about.voxel_size)
+        cells[rows] = np.rint(scaled.clip(-(2**31), 2**31))
+        part = cells[rows] - morton.low_corner(cells[rows])
+        if np.abs(scaled - cells[rows]).max() > 0.01 or part.max() >= morton.EXTENT:
+            return None
+        # Whoever kept duplicates wants every point.
+        if len(morton.voxel_set(part)) < len(part):
+            return None
+    return cells
+
+
+def _slices(about: Survey) -> Iterator[slice]:
+    ends = np.cumsum(about.slices).tolist()
+    return map(slice, [0, *ends], ends)
+
+
+def _with_poae(cloud: PointCloud, cells: np.ndarray, about: Survey, toolkit: Toolkit) -> PointCloud:
+    """PoAE runs on each slice from its own corner, since that is where RAHT's blocks start."""
+    colour = about.channels.get(COLOUR)
+    if cloud.rgb is None or not colour or not colour.plain_raht:
+        return cloud
+    starved = colour.size < _FEWEST_COLOUR_BYTES * len(about.slices)
+    if colour.qp is None or colour.qp < _LOWEST_QP or starved:
+        return cloud
+    ops, rgb = toolkit.network("poae"), cloud.rgb.copy()
+    for rows in _slices(about):
+        keys = morton.to_keys(cells[rows] - morton.low_corner(cells[rows]))
+        for part in np.array_split(np.argsort(keys), -(-len(keys) // TILE_POINTS)):
+            at = part + rows.start
+            rgb[at] = poae.enhance(ops, keys[part], rgb[at], colour.qp, "tmc13", _STRENGTHS)
+    return replace(cloud, rgb=rgb)
+
+
+def _can_refine(cells: np.ndarray, about: Survey) -> bool:
+    """Whether the source was finer than the cells, and its voxels fell in them as PoGE expects.
+
+    TMC13 scales in float32, which misplaces them far from the origin.
+    """
+    scale = about.scale
+    # A cell gives a few times the voxels of a flat sheet at most.
+    if scale >= 1 or 2 * len(cells) > MAX_POINTS * max(scale, MIN_SCALE) ** 2:
+        return False
+    if scale < MIN_SCALE:  # PoGE's voxels are then coarser than the source's anyway
+        return max(-cells.min(), cells.max()) < 1 << 20
+    farthest = int(max(-cells.min(), cells.max()) / scale)
+    line = np.arange(_LINE) + max(farthest - _LINE, 0)
+    theirs = np.floor((line.astype(np.float32) * np.float32(scale)).astype(np.float64) + 0.5)
+    return int(np.count_nonzero(theirs != scaling.cells_of(line, scale))) <= _MOST_MISPLACED
+
+
+class _Refiner:
+    """G-PCC rounds halves away from zero, so each tile lies in one octant and is mirrored."""
+
+    def __init__(self, cloud: PointCloud, cells: np.ndarray, about: Survey) -> None:
+        self.cloud, self.cells, self.about = cloud, cells, about
+        self.scale = max(about.scale, MIN_SCALE)
+        self.rows: list[np.ndarray] = []
+        self.strays = []
+        octants = (cells < 0) @ np.array([4, 2, 1], np.uint8)
+        for octant in np.flatnonzero(np.bincount(octants)):
+            rows = np.flatnonzero(octants == octant)
+            split = tiles.split(cells[rows], Grid(), Fraction(1), int(TILE_POINTS * self.scale**2))
+            self.rows += [rows[tile] for tile in split.tiles]
+            self.strays.append(rows[split.strays])
+        self.mosaic = Mosaic([_coarse(cells[rows]) for rows in self.rows], self.scale)
+        # Cell 0 reaches below zero, but a cloud with no cell there is taken to have no voxel there.
+        last_of_zero = scaling.first_voxels(np.array(1), self.scale) - 1
+        self.lowest = np.where(morton.low_corner(cells) < 0, -last_of_zero, 0)
+
+    def refined(self, toolkit: Toolkit, progress: Progress) -> PointCloud:
+        parts = []
+        for index in range(len(self.rows)):
+            parts.append(self._tile(index, toolkit.network("poge")))
+            progress((index + 1) / len(self.rows))
+        if all(part is None for part in parts):
+            return self.cloud
+        kept = [rows for rows, part in zip(self.rows, parts, strict=True) if part is None]
+        rest = self.cloud.take(np.concatenate(kept + self.strays))
+        return _joined([part for part in parts if part is not None] + [rest])
+
+    def _tile(self, index: int, ops: ExactOps) -> PointCloud | None:
+        rows, own = self._near(index), self.cells[self.rows[index]]
+        signs = np.where(own[0] < 0, -1, 1)
+        near = self.cells[rows] * signs
+        frame = Frame.of(Mosaic([_coarse(own * signs), _coarse(near)], self.scale), 0, Grid())
+        bounds = np.stack([self.lowest - frame.first_voxel, frame.cells.bounds[1]])
+        cells = replace(frame.cells, bounds=bounds)
+        if not blind.is_surface(cells):
+            return None
+        voxels = blind.voxels(ops, cells)
+
+        # The row of the cloud for each of the frame's cells; two slices may share a cell.
+        rows = rows[np.unique(morton.to_keys(near - frame.first_cell), return_index=True)[1]]
+        parents = np.searchsorted(cells.keys, morton.to_keys(scaling.cells_of(voxels, self.scale)))
+        properties = {name: values[rows][parents] for name, values in self.cloud.properties.items()}
+        rgb = None
+        if self.cloud.rgb is not None:
+            middles = scaling.middle_voxels(morton.to_xyz(cells.keys), self.scale)
+            rgb = da_knn(middles, self.cloud.rgb[rows], voxels)
+        # Under MIN_SCALE, a point is the middle of several voxels of the source.
+        step, size = self.scale / self.about.scale, self.about.voxel_size
+        xyz = (voxels + frame.first_voxel) * float(step * size) + float((step - 1) / 2 * size)
+        return PointCloud(xyz * signs + 0.0, rgb, properties)  # adding 0 turns -0 into 0
+
+    def _near(self, index: int) -> np.ndarray:
+        """The rows of a tile and of its halo."""
+        low, high = self.mosaic.box(index, HALO)
+        parts = [self.rows[index]]
+        for other in self.mosaic.touching(index, HALO):
+            cells = self.cells[self.rows[other]]
+            parts.append(self.rows[other][((cells >= low) & (cells <= high)).all(axis=1)])
+        return np.concatenate(parts)
+
+
+def _coarse(cells: np.ndarray) -> CoarseTile:
+    origin = morton.low_corner(cells)
+    return CoarseTile(origin, morton.voxel_set(cells - origin))
+
+
+def _joined(parts: list[PointCloud]) -> PointCloud:
+    colours = [part.rgb for part in parts if part.rgb is not None]
+    return PointCloud(
+        np.concatenate([part.xyz for part in parts]),
+        np.concatenate(colours) if colours else None,
+        {
+            name: np.concatenate([part.properties[name] for part in parts])
+            for name in parts[0].properties
+        },
+    )
