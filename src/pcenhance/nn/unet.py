@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -40,24 +41,25 @@ def unet(
         features = ops.input(inputs[depth](rows))
         return ops.linear(f"{name}.{depth}.stem", features, stages[depth].width, add=add)
 
-    def descend(depth: int, level: Level, x: Tensor) -> Tensor:
-        stage, here = stages[depth], f"{name}.{depth}"
+    def pool(depth: int, level: Level, x: Tensor, rows: slice) -> Tensor:
+        children = ops.gather(x, level.families[rows])
+        pooled = ops.linear(f"{name}.{depth}.pool", children, stages[depth + 1].width)
+        return stem(depth + 1, rows, pooled)
+
+    x, skips = ops.rows(len(level), lambda rows: stem(0, rows)), []
+    for depth, stage in enumerate(stages):
         for index in range(stage.down):
-            x = pt_block(ops, f"{here}.down{index}", stage, level, x, index)
+            x = pt_block(ops, f"{name}.{depth}.down{index}", stage, level, x, index)
         if depth + 1 < len(stages):
-
-            def pool(rows: slice) -> Tensor:
-                children = ops.gather(x, level.families[rows])
-                pooled = ops.linear(f"{here}.pool", children, stages[depth + 1].width)
-                return stem(depth + 1, rows, pooled)
-
-            above = descend(depth + 1, level.above, ops.rows(len(level.above), pool))
-            x = _unpool(ops, here, level, above, x)
+            skips.append((level, x))
+            level, x = level.above, ops.rows(len(level.above), partial(pool, depth, level, x))
+    for depth, stage in reversed(list(enumerate(stages))):
+        if depth < len(skips):
+            level, skip = skips.pop()
+            x = _unpool(ops, f"{name}.{depth}", level, x, skip)
         for index in range(stage.up):
-            x = pt_block(ops, f"{here}.up{index}", stage, level, x, stage.down + index)
-        return x
-
-    return descend(0, level, ops.rows(len(level), lambda rows: stem(0, rows)))
+            x = pt_block(ops, f"{name}.{depth}.up{index}", stage, level, x, stage.down + index)
+    return x
 
 
 def pt_block(ops: Ops, name: str, stage: Stage, level: Level, x: Tensor, index: int) -> Tensor:
