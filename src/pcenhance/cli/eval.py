@@ -1,5 +1,7 @@
 """`pcenhance eval`."""
 
+import atexit
+import gc
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,6 +41,8 @@ def command(
     """Measure the cloud REC against the original REF, by the rules of MPEG's pc_error."""
     from pcenhance.threads import available_cores, limited_openmp
 
+    # At exit Python would search all of Numba's objects for cycles: a fifth of a quick run.
+    atexit.register(gc.freeze)
     size = None if stream is None else len(common.read_stream(stream))
     original, result = pcenhance.read(reference), pcenhance.read(decoded)
     with console.progress("measuring") as progress, limited_openmp(threads or available_cores()):

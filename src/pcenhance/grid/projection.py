@@ -12,7 +12,8 @@ from pcenhance.jit import kernel
 _SAMPLE = 60_000
 _PROBES = 2_000
 _NEIGHBOURS = 16
-_COVER = 1.3  # in spacings: discs of this radius leave 0.5% of a randomly sampled surface open
+COVER = 1.5  # in spacings: discs of this radius leave 0.1% of a randomly sampled surface open
+_MOST_LAYERS = 200  # discs over the mean pixel, which bounds the time
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,14 +61,14 @@ def box(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (low + high) / 2, high - low
 
 
-def covering_radius(xyz: np.ndarray) -> float:
-    """The radius of discs that close the gaps between the points of most of a surface."""
+def spacing(xyz: np.ndarray) -> float:
+    """The side of the square of surface that a typical point has to itself."""
     some = sample(xyz)
     count = min(_NEIGHBOURS, len(some))
     probes = np.ascontiguousarray(some[:: len(some) // _PROBES + 1])
     reach = KDTree(some).query(probes, k=count)[0].reshape(len(probes), -1)[:, -1]
     area = math.pi * np.quantile(reach, 0.6, method="lower") ** 2 / count * len(some) / len(xyz)
-    return _COVER * math.sqrt(area)
+    return math.sqrt(area)
 
 
 def project(xyz: np.ndarray, camera: Camera, radius: float) -> Projection:
@@ -79,6 +80,7 @@ def project(xyz: np.ndarray, camera: Camera, radius: float) -> Projection:
     xyz = np.ascontiguousarray(xyz, np.float64)
     _nearest_in_pixels(xyz, camera.centre, camera.axes / camera.pixel, rows, places)
     # Only each pixel's nearest point is spread, so the cost follows the picture, not the cloud.
+    pixels = min(pixels, math.sqrt(_MOST_LAYERS * rows.size / (math.pi * (rows >= 0).sum() + 1)))
     return Projection(*_spread(rows, places, pixels, border))
 
 
@@ -108,14 +110,15 @@ def _spread(
     height, width = rows.shape[0] - 2 * border, rows.shape[1] - 2 * border
     shown = np.full((height, width), -1, np.int32)
     nearness = np.zeros((height, width), np.float32)
+    reach = min(math.ceil(radius), border)
     front = np.full((height, width), -np.inf)
     for j in range(-border, height + border):
         for i in range(-border, width + border):
             row, place = rows[j + border, i + border], places[j + border, i + border]
             if row < 0:
                 continue
-            for v in range(max(j - border, 0), min(j + border + 1, height)):
-                for u in range(max(i - border, 0), min(i + border + 1, width)):
+            for v in range(max(j - reach, 0), min(j + reach + 1, height)):
+                for u in range(max(i - reach, 0), min(i + reach + 1, width)):
                     square = (u + border - place[0]) ** 2 + (v + border - place[1]) ** 2
                     if square > radius * radius and (u != i or v != j):
                         continue

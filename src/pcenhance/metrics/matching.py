@@ -8,6 +8,7 @@ from pykdtree.kdtree import KDTree
 
 from pcenhance.grid import morton
 from pcenhance.jit import kernel
+from pcenhance.metrics.shells import nearest_voxels
 
 TIE_TOLERANCE = 1e-8  # in squared distance
 # Neighbours asked for: a point goes on to the next width only if all of them tie.
@@ -19,15 +20,14 @@ class PointSet:
     """The distinct positions of a cloud, along a curve so that searches stay in cache."""
 
     def __init__(self, xyz: np.ndarray) -> None:
-        xyz = np.ascontiguousarray(xyz, np.float64)
+        xyz = np.ascontiguousarray(xyz, np.float32 if xyz.dtype == np.float32 else np.float64)
         low, high = xyz.min(), xyz.max()
         self.is_voxels = bool(low >= 0 and high < morton.EXTENT and is_integral(xyz))
         keys = morton.to_keys(xyz if self.is_voxels else _cells(xyz))
         self._order = _curve_order(keys, xyz)
-        ordered = xyz.take(self._order, axis=0)
-        first = _differs_from_previous(ordered)
-        self._merged_row = np.cumsum(first) - 1
-        self.rows: np.ndarray = self._order[first]
+        ordered = xyz.take(self._order, axis=0).astype(np.float64, copy=False)
+        self._first = first = _differs_from_previous(ordered)
+        self.rows: np.ndarray = self._order if first.all() else self._order[first]
         """For each position, the first row of the cloud that has it."""
         self.xyz: np.ndarray = ordered if first.all() else ordered[first]
         self.keys: np.ndarray = keys[self.rows]
@@ -43,12 +43,19 @@ class PointSet:
         """Each position's mean colour, truncated as pc_error does."""
         if len(rgb) == len(self):
             return rgb.take(self.rows, axis=0)
-        return group_means(self._merged_row, self._order, rgb, len(self)).astype(np.uint8)
+        return group_means(np.cumsum(self._first) - 1, self._order, rgb, len(self)).astype(np.uint8)
 
     def nearest(self, xyz: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Squared distances and rows, nearest first, each (len(xyz), at most count)."""
         squares, rows = self.tree.query(xyz, k=min(count, len(self)), sqr_dists=True)
         return squares.reshape(len(xyz), -1), rows.reshape(len(xyz), -1)
+
+    def shells(self, source: "PointSet", rows: slice, least: int) -> tuple[np.ndarray, ...]:
+        """`nearest_voxels` for some rows of `source`, which finds none unless both are voxels."""
+        xyz = source.xyz[rows]
+        if self.is_voxels and source.is_voxels:
+            return nearest_voxels(xyz, source.keys[rows], self.xyz, self.keys, least)
+        return np.zeros(len(xyz), np.int64), np.zeros(len(xyz)), np.empty(0, np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,34 +71,39 @@ class Matches:
     strict: np.ndarray
     """(P,) whether the pair ties without the tolerance."""
 
+    @cached_property
+    def strict_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.strict.all():
+            return self.source, self.target
+        return self.source[self.strict], self.target[self.strict]
+
 
 def match(source: PointSet, target: PointSet, *, ties: bool = True) -> Matches:
-    """Without `ties`, which is quicker, each source point gets one nearest point only."""
+    """Without `ties`, which is quicker, a source point may get only one of its nearest."""
     squares = np.zeros(len(source))
     pairs = []
-    pending = np.arange(len(source))
-    if source.is_voxels and target.is_voxels:
-        # A voxel that both sets hold has no rival, so it needs no search.
-        twins = morton.find(target.keys, source.keys)
-        shared, pending = np.flatnonzero(twins >= 0), np.flatnonzero(twins < 0)
-        pairs.append((shared, twins[shared], np.ones(len(shared), bool)))
     widths = _WIDTHS if ties else (1,)
-    for start in range(0, len(pending), CHUNK):
-        rows = pending[start : start + CHUNK]
+    for start in range(0, len(source), CHUNK):
+        chunk = slice(start, start + CHUNK)
+        counts, squares[chunk], voxels = target.shells(source, chunk, 1)
+        rows = np.arange(start, start + len(counts), dtype=np.int32)
+        pairs.append((np.repeat(rows, counts), voxels, np.ones(len(voxels), bool)))
+        rows = rows[counts == 0]
         for width in widths:
+            if not len(rows):
+                break
             found, neighbours = target.nearest(source.xyz.take(rows, axis=0), width)
             squares[rows] = found[:, 0]
             last = width == widths[-1] or width >= len(target)
             unsettled = (found[:, -1] - found[:, 0] < TIE_TOLERANCE) & (not last)
             pairs.append(_tied_pairs(rows, found, neighbours, unsettled))
             rows = rows[unsettled]
-            if not len(rows):
-                break
     return Matches(squares, *map(np.concatenate, zip(*pairs, strict=True)))
 
 
 def is_integral(xyz: np.ndarray) -> bool:
-    return xyz.dtype.kind in "iu" or np.array_equal(xyz, np.floor(xyz))
+    parts = (xyz[start : start + CHUNK] for start in range(0, len(xyz), CHUNK))
+    return xyz.dtype.kind in "iu" or all(np.array_equal(part, np.floor(part)) for part in parts)
 
 
 @kernel
@@ -111,7 +123,7 @@ def group_means(groups: np.ndarray, rows: np.ndarray, values: np.ndarray, size: 
 
 def _cells(xyz: np.ndarray) -> np.ndarray:
     """Positions on the finest grid that a Morton key can hold."""
-    offsets = xyz - morton.low_corner(xyz)
+    offsets = np.subtract(xyz, morton.low_corner(xyz), dtype=np.float64)
     offsets /= offsets.max() or 1.0
     offsets *= morton.EXTENT - 1
     return offsets
@@ -142,8 +154,8 @@ def _differs_from_previous(xyz: np.ndarray) -> np.ndarray:
 def _tied_pairs(
     rows: np.ndarray, squares: np.ndarray, neighbours: np.ndarray, skipped: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    source = np.empty(squares.size, np.int64)
-    target = np.empty(squares.size, np.int64)
+    source = np.empty(squares.size, np.int32)
+    target = np.empty(squares.size, np.int32)
     strict = np.empty(squares.size, np.bool_)
     size = 0
     for row in range(len(rows)):

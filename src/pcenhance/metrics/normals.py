@@ -16,11 +16,22 @@ _GRADES = 8  # of agreement between two normals, in place of a priority queue
 
 def estimate_normals(points: PointSet) -> np.ndarray:
     """(N, 3), in the order of `points.xyz`."""
-    chunks = (points.xyz[start : start + CHUNK] for start in range(0, len(points), CHUNK))
-    neighbours = np.concatenate([points.nearest(chunk, NEIGHBOURS)[1] for chunk in chunks])
+    starts = range(0, len(points), CHUNK)
+    neighbours = np.concatenate([_nearest(points, slice(row, row + CHUNK)) for row in starts])
     normals = _fit_planes(points.xyz, neighbours)
     _orient(normals, neighbours)
     return normals
+
+
+def _nearest(points: PointSet, rows: slice) -> np.ndarray:
+    counts, _, voxels = points.shells(points, rows, NEIGHBOURS)
+    neighbours = np.empty((len(counts), min(NEIGHBOURS, len(points))), np.int32)
+    found = counts > 0
+    firsts = (np.cumsum(counts) - counts)[found]
+    neighbours[found] = voxels[firsts[:, None] + np.arange(neighbours.shape[1])]
+    if not found.all():
+        neighbours[~found] = points.nearest(points.xyz[rows][~found], NEIGHBOURS)[1]
+    return neighbours
 
 
 @kernel

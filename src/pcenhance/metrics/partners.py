@@ -17,8 +17,8 @@ _START, _END, _AXIS, _CHILD = range(4)
 
 def partners(source: PointSet, target: PointSet, matches: Matches) -> np.ndarray:
     """For each source point, a row of `target`."""
-    pairs = matches.source[matches.strict], matches.target[matches.strict]
-    return _first_found(source.xyz, *pairs, *_tree(target.xyz, np.argsort(target.rows)))
+    tree = _tree(target.xyz, np.argsort(target.rows))
+    return _first_found(source.xyz, *matches.strict_pairs, *tree)
 
 
 @kernel

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pcenhance.cloud import PointCloud, colour_range, to_8bit
+from pcenhance.cloud import PointCloud, all_finite, colour_range, to_8bit
 from pcenhance.errors import InputError
 from pcenhance.io.columns import NORMAL
 from pcenhance.jit import kernel
@@ -59,7 +59,7 @@ class Reference:
     def __init__(self, cloud: PointCloud, *, peak: float | None = None) -> None:
         self._cloud = cloud
         self._points = PointSet(_positions(cloud, "reference"))
-        self.peak = default_peak(cloud.xyz) if peak is None else float(peak)
+        self.peak = default_peak(self._points.xyz) if peak is None else float(peak)
         if not 0 < self.peak < math.inf:
             raise InputError(f"the peak must be a positive number, not {peak}")
 
@@ -123,10 +123,12 @@ class Reference:
         properties = self._cloud.properties
         if not all(name in properties for name in NORMAL):
             return None
-        columns = [properties[name][self._points.rows] for name in NORMAL]
-        normals = np.stack(columns, axis=1, dtype=np.float64)
+        columns = np.stack([properties[name] for name in NORMAL], axis=1)
+        normals = columns.take(self._points.rows, axis=0)
+        if normals.dtype != np.float32:
+            normals = normals.astype(np.float64)
         # Some writers fill the columns with zeros, which would make any decode look perfect.
-        return normals if normals.any() and np.isfinite(normals).all() else None
+        return normals if normals.any() and all_finite(normals) else None
 
     @cached_property
     def _normals(self) -> np.ndarray:
@@ -137,12 +139,14 @@ class Reference:
         if not (forward.squares.any() or backward.squares.any()):
             return 0.0
         # Decoded points average the normals that they are given, or else those nearest to them.
-        pairs = forward.target[forward.strict], forward.source[forward.strict]
+        pairs = forward.strict_pairs[::-1]
         unreached = np.ones(len(decoded), bool)
         unreached[pairs[0]] = False
         own = backward.strict & unreached[backward.source]
-        groups = np.concatenate([pairs[0], backward.source[own]])
-        rows = np.concatenate([pairs[1], backward.target[own]])
+        groups, rows = pairs
+        if own.any():
+            groups = np.concatenate([groups, backward.source[own]])
+            rows = np.concatenate([rows, backward.target[own]])
         normals = group_means(groups, rows, self._normals, len(decoded))
         ours, theirs = self._points.xyz, decoded.xyz
         return max(

@@ -1,16 +1,14 @@
 """The project's own approximation of IW-SSIMp (Liu et al., 2022): IW-SSIM over six projections."""
 
-import math
-
 import numpy as np
 
-from pcenhance.grid.projection import Camera, box, bulk, covering_radius, project, sample
+from pcenhance.grid.projection import COVER, Camera, box, bulk, project, sample, spacing
 from pcenhance.metrics.iw_ssim import iw_ssim
 
 _SIDES = 16, 1024  # the bounds on the cloud's longest side, in pixels
 _MARGIN = 8  # pixels
 _BACKGROUND = 127.0
-_LARGEST_DISC = 16  # pixels
+_LARGEST_DISC = 32  # pixels
 
 
 class Views:
@@ -18,19 +16,17 @@ class Views:
 
     def __init__(self, xyz: np.ndarray, luma: np.ndarray, *, is_voxels: bool) -> None:
         centre, sides = box(bulk(sample(xyz)))
-        longest, radius = sides.max() or 1.0, covering_radius(xyz)
-        pixel = float(np.clip(radius, longest / _SIDES[1], longest / _SIDES[0]))
+        longest = sides.max() or 1.0
+        pixel = float(np.clip(spacing(xyz), longest / _SIDES[1], longest / _SIDES[0]))
         if is_voxels:
             # Whole voxels to a pixel, and none on an edge, where rounding would choose its side.
             pixel, centre = max(round(pixel), 1), np.floor(centre) + 0.5
         self._cameras = []
         for turn, sign in np.ndindex(3, 2):
-            axes = np.roll(np.eye(3), turn, axis=1) * np.array(
-                [[1], [(-1) ** sign], [(-1) ** sign]]
-            )
-            width, height = (
-                2 * (math.ceil(side / 2) + _MARGIN) for side in abs(axes[:2]) @ sides / pixel
-            )
+            axes = np.roll(np.eye(3), turn, axis=1)
+            axes[1:] *= (-1) ** sign
+            halves = np.ceil(abs(axes[:2]) @ sides / pixel / 2).astype(int) + _MARGIN
+            width, height = (2 * halves).tolist()
             self._cameras.append(Camera(centre, axes, pixel, width, height))
         self._images = self._render(xyz, luma)
 
@@ -38,6 +34,6 @@ class Views:
         return float(np.mean(list(map(iw_ssim, self._images, self._render(xyz, luma)))))
 
     def _render(self, xyz: np.ndarray, luma: np.ndarray) -> list[np.ndarray]:
-        radius = min(covering_radius(xyz), _LARGEST_DISC * self._cameras[0].pixel)
+        radius = min(COVER * spacing(xyz), _LARGEST_DISC * self._cameras[0].pixel)
         projections = (project(xyz, camera, radius) for camera in self._cameras)
         return [np.where(each.covered, luma[each.rows], _BACKGROUND) for each in projections]

@@ -8,17 +8,18 @@ from pykdtree.kdtree import KDTree
 
 from pcenhance.cloud import PointCloud, colour_range, to_8bit
 from pcenhance.errors import InputError
-from pcenhance.grid.projection import Camera, Projection, covering_radius, project
+from pcenhance.grid.projection import COVER, Camera, Projection, project, spacing
 from pcenhance.report.framing import View, frame
 
 __all__ = ["View", "comparison", "side_by_side"]
 
 _DEFAULT = View()
 _PAPER, _INK = (255, 255, 255), (40, 40, 40)
-_CLAY = np.array([205, 212, 222])
+_CLAY = np.array([185, 196, 212])
 _LIGHT = np.array([-0.35, -0.45, 0.82])  # right, down and at the viewer
 _HEAT = np.array([[222, 226, 232], [250, 205, 90], [235, 110, 45], [175, 25, 70], [50, 10, 80]])
-_LARGEST_DISC = 0.02  # of a panel's longer side, unzoomed, so that a few points stay dots
+_FEW = 200  # points, which form no surface and are drawn as dots
+_DOT, _LARGEST_DISC = 0.01, 0.15  # radii, in longer sides of a panel
 
 
 def comparison(
@@ -56,10 +57,14 @@ def side_by_side(clouds: Mapping[str, PointCloud], view: View = _DEFAULT) -> Ima
 def _projections(clouds: Sequence[PointCloud], view: View) -> list[Projection]:
     if not all(map(len, clouds)):
         raise InputError("a cloud with no points cannot be drawn")
-    camera: Camera = frame(clouds[0].xyz, view)
-    largest = _LARGEST_DISC * view.size * camera.pixel * min(view.zoom, 4)
-    radii = [min(covering_radius(cloud.xyz), largest) or largest / 8 for cloud in clouds]
-    return [project(cloud.xyz, camera, radius) for cloud, radius in zip(clouds, radii, strict=True)]
+    camera = frame(clouds[0].xyz, view)
+    return [project(cloud.xyz, camera, _radius(cloud, camera)) for cloud in clouds]
+
+
+def _radius(cloud: PointCloud, camera: Camera) -> float:
+    side = max(camera.width, camera.height) * camera.pixel
+    covering = COVER * spacing(cloud.xyz) if len(cloud) > _FEW else 0
+    return min(covering, _LARGEST_DISC * side) or _DOT * side
 
 
 def _coloured(cloud: PointCloud, projection: Projection) -> Image.Image:
