@@ -18,8 +18,9 @@ from pcenhance.nn.tables import PROBABILITY_BITS
 _FEWEST_CELLS = 200
 _SHEET = Fraction(17, 2)
 """Occupied cells of the 27 around a cell, itself included. A flat sheet has 9, but for edges."""
-_CLOSED = Fraction(3, 4)
-"""That count as a share of the same count one level up, where small gaps have closed."""
+_CLOSED, _CLOSED_IF_NARROW = Fraction(3, 4), Fraction(2, 3)
+"""That count as a share of the same count one level up, where small gaps have closed. Less will
+do above a scale of 1/2, where few voxels are in doubt."""
 _SURE = Fraction(3, 5)
 """The confidence below which holes outweigh strays, so that more and evener points are better."""
 _POINTS_PER_DOUBT, _EVENNESS_PER_DOUBT, _MOST_EVENNESS = Fraction(5, 4), 16, 4
@@ -35,7 +36,7 @@ def is_surface(cells: poge.Cells) -> bool:
     level = Level(cells.keys)
     around = _mean_neighbours(level, cells.own)
     above = _mean_neighbours(level.above, level.seats[cells.own] >> 3)
-    return around >= max(_SHEET, _CLOSED * above)
+    return around >= max(_SHEET, above * (_CLOSED_IF_NARROW if 2 * cells.scale > 1 else _CLOSED))
 
 
 def voxels(ops: ExactOps, cells: poge.Cells) -> np.ndarray:

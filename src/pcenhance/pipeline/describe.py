@@ -43,7 +43,8 @@ def describe(data: bytes) -> Description:
     sections = Counter({"geometry": 0, "colour": 0, "properties": 0})
     properties = dict.fromkeys(header.properties, 0)
     for tile in stream.tiles:
-        sections.update(geometry=len(tile.geometry) + len(tile.repeats), colour=len(tile.colour))
+        geometry = len(tile.geometry) + len(tile.refinement) + len(tile.repeats)
+        sections.update(geometry=geometry, colour=len(tile.colour))
         for place, column in tile.columns.items():
             if place >= first_property:
                 properties[names[place]] += len(column)
@@ -52,11 +53,7 @@ def describe(data: bytes) -> Description:
     sections["properties"] = sum(properties.values())
     sections["metadata"] = sum(map(len, header.metadata.values()))
     sections["headers"] = len(data) - sections.total()
-    identities = {
-        header.codec: header.codec_identity,
-        "poge": header.poge_identity,
-        "poae": header.poae_identity,
-    }
+    identities = {header.codec: header.codec_identity, **header.models}
     return Description(
         format_version=data[len(container.MAGIC)],
         codec=header.codec,
@@ -68,7 +65,7 @@ def describe(data: bytes) -> Description:
         voxel_size=header.grid.lattice.scale,
         position_type=header.position_type.name,
         colour_type=None if header.colour_type is None else header.colour_type.name,
-        identities={name: value.hex() for name, value in identities.items() if value},
+        identities={name: value.hex() for name, value in identities.items()},
         total_bytes=len(data),
         section_bytes=dict(sections),
         property_bytes=properties,

@@ -10,9 +10,8 @@ from pcenhance.cloud import PointCloud
 from pcenhance.codecs.tmc13 import locate, plain
 from pcenhance.codecs.tmc13.parameters import COLOUR
 from pcenhance.codecs.tmc13.survey import Survey, recognises, survey
-from pcenhance.enhance import blind, poae
+from pcenhance.enhance import blind, poae, spreading
 from pcenhance.enhance.poge_network import MIN_SCALE
-from pcenhance.enhance.recolor import da_knn
 from pcenhance.errors import Tmc13Error
 from pcenhance.grid import morton, scaling, tiles
 from pcenhance.grid.tiles import HALO, TILE_POINTS, CoarseTile, Mosaic
@@ -148,12 +147,9 @@ class _Refiner:
 
         # The row of the cloud for each of the frame's cells; two slices may share a cell.
         rows = rows[np.unique(morton.to_keys(near - frame.first_cell), return_index=True)[1]]
-        parents = np.searchsorted(cells.keys, morton.to_keys(scaling.cells_of(voxels, self.scale)))
-        properties = {name: values[rows][parents] for name, values in self.cloud.properties.items()}
-        rgb = None
-        if self.cloud.rgb is not None:
-            middles = scaling.middle_voxels(morton.to_xyz(cells.keys), self.scale)
-            rgb = da_knn(middles, self.cloud.rgb[rows], voxels)
+        coarse, parents = self.cloud.take(rows), spreading.parents_of(cells, voxels)
+        properties = {name: values[parents] for name, values in coarse.properties.items()}
+        rgb = None if coarse.rgb is None else spreading.spread(cells, coarse.rgb, voxels, parents)
         # Under MIN_SCALE, a point is the middle of several voxels of the source.
         step, size = self.scale / self.about.scale, self.about.voxel_size
         xyz = (voxels + frame.first_voxel) * float(step * size) + float((step - 1) / 2 * size)
