@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pcenhance.errors import InputError
-from pcenhance.metrics.bd import bd_psnr, bd_rate
+from pcenhance.metrics.bd import bd_psnr, bd_rate, least_margin
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -33,6 +33,14 @@ def test_no_overlap():
     assert bd_psnr(RATES, PSNRS, RATES * 100, PSNRS) is None
     assert bd_rate(RATES, PSNRS, [3], [35]) is None
     assert bd_rate(RATES, PSNRS, [], []) is None
+
+
+def test_the_least_margin_is_taken_at_equal_rate_even_beyond_the_curve():
+    assert least_margin(RATES, PSNRS, [8**0.5, 4], [34.3, 37]) == pytest.approx(-0.2)
+    assert least_margin(RATES, PSNRS, [0.5, 32], [28, 45.5]) == pytest.approx(0.5)
+    assert least_margin(RATES, PSNRS, RATES, PSNRS) == pytest.approx(0)
+    assert least_margin([1, 1], [30, 31], RATES, PSNRS) is None
+    assert least_margin(RATES, PSNRS, [2], [math.inf]) is None
 
 
 def test_unequal_lengths_are_refused():

@@ -3,9 +3,10 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from pcenhance.codecs.tmc13 import exchange
-from pcenhance.codecs.tmc13.anchor import run_anchor
+from pcenhance.codecs.tmc13 import anchor, exchange
+from pcenhance.codecs.tmc13.units import Kind
 from pcenhance.errors import InputError
+from pcenhance.grid import morton
 
 XYZ = np.indices((9, 9, 5)).reshape(3, -1).T + 4
 RGB = (XYZ * [20, 10, 5]).astype(np.uint8)
@@ -19,22 +20,31 @@ def ply(tmp_path):
 
 
 def test_lossless(tmc3, ply):
-    result = run_anchor(tmc3, ply, Fraction(1), None, planar=True, colour=True)
-    order = np.lexsort(result.xyz.T[::-1])
-    assert np.array_equal(result.xyz[order], XYZ)
-    assert np.array_equal(result.rgb[order], RGB)
-    assert 40 < result.total_bytes - result.geometry_bytes - result.colour_bytes < 80
-    assert min(result.encode_seconds, result.decode_seconds) > 0
+    stream = anchor.encode(tmc3, ply, Fraction(1), None, planar=True, colour=True)
+    (xyz, rgb), seconds = anchor.decode(tmc3, stream)
+    order = np.lexsort(xyz.T[::-1])
+    assert np.array_equal(xyz[order], XYZ)
+    assert np.array_equal(rgb[order], RGB)
+    payloads = stream.bytes_of(Kind.GEOMETRY) + stream.bytes_of(Kind.ATTRIBUTE)
+    assert 40 < len(stream.data) - payloads < 80
+    assert min(stream.seconds, seconds) > 0
 
 
 def test_halved_with_and_without_colour(tmc3, ply):
-    bare, full = (
-        run_anchor(tmc3, ply, Fraction(1, 2), 28, planar=False, colour=colour)
+    streams = [
+        anchor.encode(tmc3, ply, Fraction(1, 2), 28, planar=False, colour=colour)
         for colour in (False, True)
-    )
+    ]
+    bare, full = (anchor.decode(tmc3, stream)[0] for stream in streams)
     assert sorted(bare.xyz.tolist()) == XYZ[(XYZ % 2 == 0).all(axis=1)].tolist()
-    assert (bare.rgb, bare.colour_bytes, bare.geometry_bytes) == (None, 0, full.geometry_bytes)
+    assert (bare.rgb, streams[0].bytes_of(Kind.ATTRIBUTE)) == (None, 0)
+    assert streams[0].bytes_of(Kind.GEOMETRY) == streams[1].bytes_of(Kind.GEOMETRY)
     assert abs(full.rgb - full.xyz * [20, 10, 5]).mean() < 6
+
+
+def test_sparse_sets_are_told_from_solid_ones():
+    assert not anchor.is_sparse(morton.voxel_set(XYZ))
+    assert anchor.is_sparse(morton.voxel_set(XYZ * 2))
 
 
 def test_bad_inputs_never_reach_the_program(fake, ply):
@@ -46,4 +56,4 @@ def test_bad_inputs_never_reach_the_program(fake, ply):
     )
     for path, scale, message in cases:
         with pytest.raises(InputError, match=message):
-            run_anchor(program, path, Fraction(scale), 28, planar=False, colour=True)
+            anchor.encode(program, path, Fraction(scale), 28, planar=False, colour=True)

@@ -9,29 +9,36 @@ import numpy as np
 from pcenhance.codecs.tmc13 import exchange, flags, process, units
 from pcenhance.codecs.tmc13.units import Kind
 from pcenhance.errors import InputError, Tmc13Error
+from pcenhance.grid import morton
+
+_SOLID = 2
+"""Voxels for each occupied parent: a closed surface has about 4, and scattered points 1."""
 
 
 @dataclass(frozen=True, eq=False)
-class AnchorResult:
-    total_bytes: int
+class AnchorStream:
+    data: bytes
     """The whole stream, parameter sets included."""
-    geometry_bytes: int
-    """The geometry data units."""
-    colour_bytes: int
-    """The attribute data units."""
-    xyz: np.ndarray
-    """(N, 3) float64 in the input's frame, in coding order."""
-    rgb: np.ndarray | None
-    """(N, 3) uint8."""
-    encode_seconds: float
+    points: int
+    """Of the input."""
+    keeps_every_point: bool
+    coloured: bool
+    seconds: float
     """Wall time of the process, reading and writing its files included."""
-    decode_seconds: float
+
+    def bytes_of(self, kind: Kind) -> int:
+        return sum(unit.size for unit in units.split(self.data) if unit.kind == kind)
 
 
-def run_anchor(
+def is_sparse(voxels: np.ndarray) -> bool:
+    """Whether planar mode suits a set of voxels, as the test conditions say it does sparse ones."""
+    return len(voxels) < _SOLID * len(morton.run_starts(voxels >> 3))
+
+
+def encode(
     program: Path, ply: Path, scale: Fraction, qp: int | None, *, planar: bool, colour: bool
-) -> AnchorResult:
-    """Encode and decode `ply`, which holds integers as `float` and any colours as `uchar`.
+) -> AnchorStream:
+    """Encode `ply`, which holds integers as `float` and any colours as `uchar`.
 
     Scale 1 is lossless geometry, and a `qp` of `None` lossless colour.
     """
@@ -41,21 +48,16 @@ def run_anchor(
     options = flags.anchor_geometry(scale, planar)
     if colour:
         options += flags.colour(qp, chroma_offset=-1 if scale == 1 else -2)
-
     with process.encode(program, ply, options) as run:
-        encode_seconds, stream = run.wait(), run.stream()
-    parts = units.split(stream)
-    with process.decode(program, stream, count) as run:
-        decode_seconds, (xyz, rgb) = run.wait(), run.points()
-    fewest = count if scale == 1 else 1
-    if not fewest <= len(xyz) <= count or colour != (rgb is not None):
-        raise Tmc13Error(f"tmc3 did not decode the cloud that it made of {ply}")
-    return AnchorResult(
-        total_bytes=len(stream),
-        geometry_bytes=sum(unit.size for unit in parts if unit.kind == Kind.GEOMETRY),
-        colour_bytes=sum(unit.size for unit in parts if unit.kind == Kind.ATTRIBUTE),
-        xyz=np.array(xyz),
-        rgb=rgb,
-        encode_seconds=encode_seconds,
-        decode_seconds=decode_seconds,
-    )
+        return AnchorStream(run.stream(), count, scale == 1, colour, run.wait())
+
+
+def decode(program: Path, stream: AnchorStream) -> tuple[exchange.Points, float]:
+    """The points, as float64 in the input's frame and in coding order, and the process's time."""
+    with process.decode(program, stream.data, stream.points) as run:
+        seconds, points = run.wait(), run.points()
+    fewest = stream.points if stream.keeps_every_point else 1
+    coloured = points.rgb is not None
+    if not fewest <= len(points.xyz) <= stream.points or coloured != stream.coloured:
+        raise Tmc13Error("tmc3 did not decode the cloud that it had encoded")
+    return points, seconds

@@ -1,0 +1,165 @@
+#!/usr/bin/env python3
+"""Time whole `pcenhance` processes on CLOUD, which holds coloured voxels, at the default quality.
+
+T is plain TMC13's encode plus decode of the same binary PLY at r05, in the same run. Peak memory is
+that of the largest process. Use an idle machine.
+"""
+
+import multiprocessing
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+import pcenhance
+from pcenhance.pipeline.settings import RATES
+from pcenhance.report.plan import OURS
+
+Rows = Iterator[Sequence[object]]
+"""The heads, then the rows."""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    mb: float
+
+
+def apart(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call in another process. A child's peak memory starts from ours, which must stay small."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def write_copies(cloud: Path, ply: Path, count: int | None = None, floats: bool = False) -> None:
+    """`count` points of copies side by side; as `floats`, scattered within their voxels."""
+    import numpy as np
+
+    original = pcenhance.read(cloud)
+    copy, rows = np.divmod(np.arange(count or len(original)), len(original))
+    xyz, pitch = original.xyz[rows].astype(np.float32), np.ptp(original.xyz, axis=0) + 10.0
+    xyz[:, 0] += copy % 5 * pitch[0]
+    xyz[:, 2] += copy // 5 * pitch[2]
+    if floats:
+        xyz += np.random.default_rng(0).random(xyz.shape, np.float32) - 0.5
+        xyz *= 0.002
+    rgb = None if original.rgb is None else original.rgb[rows]
+    pcenhance.write(ply, pcenhance.PointCloud(xyz, rgb), force=True)
+
+
+def plain_seconds(ply: Path) -> float:
+    from pcenhance.codecs.tmc13 import anchor, locate
+
+    tmc3 = locate.find(None)
+    stream = anchor.encode(tmc3, ply, *RATES["r05"], planar=False, colour=True)
+    return stream.seconds + anchor.decode(tmc3, stream)[1]
+
+
+def run(*arguments: object) -> Cost:
+    words = [sys.executable, "-m", "pcenhance", *map(str, arguments), "--force", "--quiet"]
+    began = time.perf_counter()
+    with subprocess.Popen(words) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise click.ClickException(f"{' '.join(words)} failed")
+    unit = 1 if sys.platform == "darwin" else 1024  # bytes in ru_maxrss
+    return Cost(time.perf_counter() - began, usage.ru_maxrss * unit / 1e6)
+
+
+def round_trip(ply: Path, codec: str) -> tuple[Cost, Cost]:
+    stream, decoded = ply.with_name("stream.bin"), ply.with_name("decoded.ply")
+    return run("encode", ply, stream, "--codec", codec), run("decode", stream, decoded)
+
+
+def batch_trip(ply: Path, codec: str, frames: int) -> tuple[Cost, Cost]:
+    """Seconds are for each frame."""
+    clouds, streams, decoded = (ply.with_name(name) for name in ("frames", "streams", "decoded"))
+    if not clouds.exists():
+        clouds.mkdir()
+        for frame in range(frames):
+            (clouds / f"{frame}.ply").hardlink_to(ply)
+    encode = run("encode", clouds, "--out-dir", streams, "--jobs", 2, "--codec", codec)
+    decode = run("decode", streams, "--out-dir", decoded, "--jobs", 2)
+    return Cost(encode.seconds / frames, encode.mb), Cost(decode.seconds / frames, decode.mb)
+
+
+def against_plain(
+    ply: Path, codecs: Sequence[str], repeats: int, trip: Callable[[str], tuple[Cost, Cost]]
+) -> Rows:
+    """Medians of the times, each beside a run of plain TMC13."""
+    yield ["", "T", "Encode", "Decode", "Encode, peak", "Decode, peak"]
+    for codec in codecs:
+        runs = [(apart(plain_seconds, ply), *trip(codec)) for _ in range(repeats)]
+        plain_times, *steps = zip(*runs, strict=True)
+        plain = statistics.median(plain_times)
+        times = [statistics.median(cost.seconds for cost in costs) for costs in steps]
+        peaks = [f"{max(cost.mb for cost in costs):.0f} MB" for costs in steps]
+        yield [codec, f"{plain:.2f} s", *(f"{t:.2f} s, {t / plain:.2f} T" for t in times), *peaks]
+
+
+def large(
+    cloud: Path, ply: Path, codecs: Sequence[str], counts: Sequence[int], floats: bool
+) -> Rows:
+    """Single runs."""
+    yield ["", "Points", "Encode", "Decode", "Both, for each point"]
+    for count in counts:
+        apart(write_copies, cloud, ply, count, floats)
+        for codec in codecs:
+            costs = round_trip(ply, codec)
+            each = f"{1e6 * sum(cost.seconds for cost in costs) / count:.1f} µs"
+            yield [codec, f"{count:,}", *(f"{s:.1f} s, {mb:.0f} MB" for s, mb in costs), each]
+
+
+@click.command(help=__doc__, context_settings={"show_default": True})
+@click.argument("cloud", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("tables", type=click.Choice(["single", "batch", "large"]), nargs=-1, required=True)
+@click.option("--codec", "codecs", type=click.Choice(OURS), multiple=True, default=OURS)
+@click.option("--repeats", type=click.IntRange(1), default=3, help="For single and batch.")
+@click.option("--frames", type=click.IntRange(1), default=8, help="In a batch.")
+@click.option(
+    "--points",
+    type=click.IntRange(1),
+    multiple=True,
+    default=(2_000_000, 20_000_000),
+    help="In a large cloud.",
+)
+@click.option("--floats", is_flag=True, help="Give large clouds positions on no grid.")
+def main(
+    cloud: Path,
+    tables: Sequence[str],
+    codecs: Sequence[str],
+    repeats: int,
+    frames: int,
+    points: Sequence[int],
+    floats: bool,
+) -> None:
+    with tempfile.TemporaryDirectory(prefix="pcenhance-speed-") as folder:
+        ply, big = Path(folder, "cloud.ply"), Path(folder, "large.ply")
+        apart(write_copies, cloud, ply)
+        apart(write_copies, cloud, big, 20_000, floats)
+        for codec in codecs:
+            round_trip(big, codec)  # so that no timed run compiles loops
+        rows = {
+            "single": against_plain(ply, codecs, repeats, lambda c: round_trip(ply, c)),
+            "batch": against_plain(ply, codecs, repeats, lambda c: batch_trip(ply, c, frames)),
+            "large": large(cloud, big, codecs, points, floats),
+        }
+        for name in dict.fromkeys(tables):
+            heads = next(rows[name])
+            click.echo(f"\n| {' | '.join([name, *heads[1:]])} |\n{'|---' * len(heads)}|")
+            for row in rows[name]:
+                click.echo(f"| {' | '.join(map(str, row))} |")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except pcenhance.PcenhanceError as error:
+        sys.exit(str(error))

@@ -1,0 +1,118 @@
+"""Measuring points of one cloud."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pcenhance.cloud import PointCloud
+from pcenhance.codecs.tmc13 import exchange
+from pcenhance.errors import PcenhanceError
+from pcenhance.metrics import Quality
+from pcenhance.pipeline.toolkit import Toolkit
+from pcenhance.report import methods, render
+from pcenhance.report.meter import Cost, metered
+from pcenhance.report.plan import PICTURED, Recipe, Series
+from pcenhance.report.results import Point
+from pcenhance.report.store import Store
+from pcenhance.report.subject import Subject, digest
+from pcenhance.threads import limited_openmp
+
+_FIGURES = (*(f"{name}_psnr" for name in ("d1", "d2", *"yuv", "yuv")), "pcqm", "iw_ssim")
+_WARM_UP_POINTS = 1200
+_VIEW = render.View(size=480)
+
+
+class Measurer:
+    """`scratch` is an empty folder that lasts as long as this does."""
+
+    def __init__(self, subject: Subject, toolkit: Toolkit, store: Store, scratch: Path) -> None:
+        self._subject, self._toolkit, self._store, self._scratch = subject, toolkit, store, scratch
+        self._warm: set[tuple[object, ...]] = set()
+        self._qualities: dict[tuple[str, bool], Quality] = {}
+
+    def point(self, recipe: Recipe, *, raw: bool, perceptual: bool) -> Point:
+        cloud = self._subject.cloud(raw=raw, colour=recipe.colour)
+        self._warm_up(cloud, recipe, raw)
+        runs_tmc3 = "tmc3" in methods.dependencies(recipe)
+        coded, encoding = metered(self._encoder(cloud, recipe), runs_programs=runs_tmc3)
+        decoded, decoding = metered(coded.decode, runs_programs=runs_tmc3)
+
+        # The two codecs often decode to the very same cloud.
+        given = self._subject.about.raw if raw else self._subject.about.voxels
+        pair = f"{given and given.digest} {digest(decoded)}"
+        with limited_openmp(self._toolkit.threads):
+            if (pair, perceptual) not in self._qualities:
+                reference = self._subject.reference(raw=raw)
+                self._qualities[pair, perceptual] = reference.evaluate(
+                    decoded, perceptual=perceptual
+                )
+            pictured = _is_pictured(recipe)
+            if pictured and self._store.picture(pair) is None:
+                self._store.keep_picture(pair, render.comparison(cloud, decoded, _VIEW))
+        quality = asdict(self._qualities[pair, perceptual])
+        if recipe.lossless and (quality["d1_mse"] or quality["yuv_psnr"] not in (None, math.inf)):
+            raise PcenhanceError("the lossless decode differs from its input")
+        figures: dict[str, Any] = {name: _rounded(quality[name], 6) for name in _FIGURES}
+        figures |= _costs("encode", encoding) | _costs("decode", decoding)
+        return Point(
+            scale=str(recipe.scale),
+            qp=recipe.qp,
+            bytes=coded.bytes,
+            bpp=round(8 * coded.bytes / len(cloud), 6),
+            colour_bytes=coded.colour_bytes if recipe.colour else None,
+            decoded_points=len(decoded),
+            threads=self._toolkit.threads,
+            picture=pair if pictured else None,
+            **figures,
+        )
+
+    def _encoder(self, cloud: PointCloud, recipe: Recipe) -> Callable[[], methods.Coded]:
+        if recipe.method == "plain":
+            planar = self._subject.about.planar
+            return partial(methods.code_plain, self._ply, recipe, self._toolkit, planar=planar)
+        if recipe.method == "draco":
+            return partial(methods.code_draco, cloud, recipe.scale)
+        return partial(methods.code_ours, cloud, recipe, self._toolkit)
+
+    def _warm_up(self, cloud: PointCloud, recipe: Recipe, raw: bool) -> None:
+        """Code a small patch first, so that no point pays for imports or for loading loops."""
+        kind = (
+            recipe.method,
+            recipe.colour,
+            recipe.lossless,
+            recipe.scale > 0.5,
+            raw,
+            *recipe.models,
+        )
+        if recipe.method != "plain" and kind not in self._warm:
+            distances = np.abs(cloud.xyz - cloud.xyz[len(cloud) // 2].astype(np.float64)).sum(
+                axis=1
+            )
+            count = min(_WARM_UP_POINTS, len(cloud))
+            self._encoder(
+                cloud.take(np.argpartition(distances, count - 1)[:count]), recipe
+            )().decode()
+            self._warm.add(kind)
+
+    @cached_property
+    def _ply(self) -> Path:
+        path, cloud = self._scratch / "voxels.ply", self._subject.cloud(raw=False, colour=True)
+        exchange.write_input(path, exchange.Points(cloud.xyz, cloud.rgb))
+        return path
+
+
+def _is_pictured(recipe: Recipe) -> bool:
+    return recipe == Series(recipe.method, "paper", recipe.colour).recipes()[PICTURED]
+
+
+def _costs(step: str, cost: Cost) -> dict[str, float | None]:
+    return {f"{step}_{name}": _rounded(value, 3) for name, value in asdict(cost).items()}
+
+
+def _rounded(value: float | None, digits: int) -> float | None:
+    return None if value is None else round(value, digits)

@@ -1,0 +1,98 @@
+"""A cloud made ready for a benchmark: as it is, and as the voxels that every method can take."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pcenhance.cloud import PointCloud, colour_range, to_8bit
+from pcenhance.codecs.tmc13.anchor import is_sparse
+from pcenhance.errors import InputError
+from pcenhance.grid import morton, voxelising
+from pcenhance.grid.merging import merge
+from pcenhance.metrics import Reference, default_peak
+from pcenhance.metrics.matching import is_integral
+from pcenhance.report.results import Cloud, Input
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    about: Cloud
+    raw: PointCloud
+    voxels: PointCloud | None
+
+    @classmethod
+    def of(cls, name: str, cloud: PointCloud) -> "Subject":
+        """Only positions and colours are kept, since the anchors code nothing else."""
+        if not len(cloud):
+            raise InputError(f"{name} has no points")
+        raw = PointCloud(cloud.xyz, cloud.rgb, lattice=cloud.lattice)
+        xyz, size = _on_grid(cloud.xyz)
+        voxels, planar = None, True
+        if xyz.max() < morton.EXTENT:
+            merged = merge(xyz)
+            planar = is_sparse(merged.voxels)
+            rgb = None if raw.rgb is None else to_8bit(raw.rgb, colour_range(raw.rgb))
+            if len(merged.voxels) == len(raw) and np.array_equal(xyz, raw.xyz):
+                raw = voxels = PointCloud(xyz.astype(np.float32), rgb)
+            else:
+                rgb = None if rgb is None else merged.mean_colours(rgb)
+                voxels = PointCloud(morton.to_xyz(merged.voxels).astype(np.float32), rgb)
+        about = Cloud(
+            name="".join(c if c.isprintable() else ascii(c)[1:-1] for c in name),
+            coloured=raw.rgb is not None,
+            raw=_input(raw),
+            voxels=None if voxels is None else _input(voxels),
+            voxel_size=size,
+            planar=planar,
+        )
+        return cls(about, raw, voxels)
+
+    def cloud(self, *, raw: bool, colour: bool) -> PointCloud:
+        cloud = self.raw if raw else self.voxels
+        if cloud is None:
+            raise InputError(
+                f"on a grid of half its spacing it is over {morton.EXTENT:,} voxels wide, which "
+                "plain TMC13 cannot take: remove its far points, or use --sweep margin"
+            )
+        return cloud if colour else PointCloud(cloud.xyz, lattice=cloud.lattice)
+
+    def reference(self, *, raw: bool) -> Reference:
+        return self._raw_reference if raw else self._voxel_reference
+
+    @cached_property
+    def _raw_reference(self) -> Reference:
+        return Reference(self.raw)
+
+    @cached_property
+    def _voxel_reference(self) -> Reference:
+        return Reference(self.cloud(raw=False, colour=True))
+
+
+def digest(cloud: PointCloud) -> str:
+    """Names a cloud's positions and colours."""
+    found = hashlib.sha256(repr(cloud.lattice).encode())
+    for array in (cloud.xyz, cloud.rgb):
+        if array is not None:
+            found.update(f"{array.dtype.str}{array.shape}".encode())
+            found.update(np.ascontiguousarray(array).data)
+    return found.hexdigest()[:24]
+
+
+def _on_grid(xyz: np.ndarray) -> tuple[np.ndarray, float]:
+    """Whole coordinates from 0 up, as floats, and the size of their step."""
+    wide = xyz.astype(np.float64)
+    integral = is_integral(xyz)
+    if integral and wide.min() >= 0 and wide.max() < morton.EXTENT:
+        return wide, 1.0
+    with np.errstate(over="ignore"):
+        wide -= wide.min(axis=0)
+        if integral and wide.max() < morton.EXTENT:
+            return wide, 1.0
+        size = voxelising.spacing(xyz.astype(np.float64)).median / 2
+        return np.rint(wide / size), size
+
+
+def _input(cloud: PointCloud) -> Input:
+    return Input(digest(cloud), len(cloud), default_peak(cloud.xyz))
