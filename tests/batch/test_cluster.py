@@ -113,6 +113,7 @@ def test_no_scheduler_is_an_error(streams, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:  # ours, and bound but not listening
         deaf.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
-        with pytest.raises(WorkerError, match="cannot reach"):
-            next(run(plan(Encode(), ["frames"], "out"), scheduler=address))
+        place = f"127.0.0.1:{deaf.getsockname()[1]}"
+        for address in f"tcp://{place}", f"http://{place}", "":
+            with pytest.raises(WorkerError, match="cannot reach"):
+                next(run(plan(Encode(), ["frames"], "out"), scheduler=address))

@@ -25,9 +25,11 @@ def connect(address: str, jobs: int | None, threads: int | None) -> Iterator[Wor
     """At most `jobs` files are under way at once, on `threads` threads each."""
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError as error:
         raise WorkerError('a cluster needs Dask: pip install ".[cluster]"') from error
     try:
+        get_address_host_port(address)  # a client that fails on this hangs the exit
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise WorkerError(f"cannot reach a Dask scheduler at {address}: {error}") from error
