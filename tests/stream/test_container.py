@@ -21,8 +21,7 @@ HEADER = Header(
     grid=Grid(bits=10),
     colour_type=np.dtype("u1"),
     qp=51,
-    poge_identity=b"ge",
-    poae_identity=b"ae",
+    models={"poge": b"ge", "poae": b"ae"},
 )
 TILE = Tile(805_285, 13_000, (4, 1, 15), Choice(8, 6, 2, 1), (8, 7), b"g" * 2100, b"c" * 60)
 FULL = Stream(

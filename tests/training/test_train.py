@@ -20,14 +20,15 @@ def data(cloud, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("model", ["poge", "poae", "octree"])
+@pytest.mark.parametrize("model", ["poge", "poae", "refinement", "octree"])
 def test_trained_weights_encode_and_decode(data, cloud, toolkit, tmp_path, model):
     outcome = train(model, data, tmp_path / "own", Schedule(1, steps=2), toolkit)
     assert outcome.steps == 2 and np.isfinite(list(outcome.validation.values())).all()
     assert [path.name for path in tmp_path.iterdir()] == ["own"]
     own = pcenhance.Toolkit(weights=[tmp_path / "own"])
     assert own.network(model).model.identity != toolkit.network(model).model.identity
-    decoded = pcenhance.decode(pcenhance.encode(cloud, toolkit=own), toolkit=own)
+    quality = 7 if model == "refinement" else 6
+    decoded = pcenhance.decode(pcenhance.encode(cloud, quality=quality, toolkit=own), toolkit=own)
     assert pcenhance.evaluate(cloud, decoded).hausdorff < 2
 
 

@@ -8,7 +8,7 @@ import click
 import pcenhance
 from pcenhance.cli import common
 
-_MODELS = ["poge", "poae", "octree", "colour", "upsample"]
+_MODELS = ["poge", "poae", "refinement", "octree", "colour", "upsample"]
 
 
 @click.command("train")

@@ -13,8 +13,9 @@ Strengths = tuple[int, int]
 OFF: Strengths = (0, 0)
 MAX_STRENGTH = 15
 _TO_RGB = np.array([[1024, 0, 1613], [1024, -192, -479], [1024, 1900, 0]])  # BT.709 × 1024
-_SAMPLE_VOXELS = 120_000
+_SAMPLE_VOXELS = 80_000
 _SAMPLE_BLOCK_BITS = 7
+_WORTHWHILE = 0.985  # of the error without PoAE; a smaller gain does not repay the time to decode
 
 
 def enhance(
@@ -39,7 +40,10 @@ def choose_strengths(
     best = np.clip((16 * agreement + energy) // (2 * energy), 0, MAX_STRENGTH)
     # Rounding to 8 bits can undo a small gain.
     after = target - network.to_yuv(_corrected(rgb, residuals, (best[0], best[1])))
-    luma, chroma = np.where(by_plane(after * after) < by_plane(before * before), best, 0)
+    errors, plain = by_plane(after * after), by_plane(before * before)
+    if np.minimum(errors, plain) @ (6, 1) >= _WORTHWHILE * (plain @ (6, 1)):
+        return OFF
+    luma, chroma = np.where(errors < plain, best, 0)
     return int(luma), int(chroma)
 
 

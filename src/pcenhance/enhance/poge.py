@@ -1,6 +1,7 @@
 """PoGE: from coarse cells back to fine voxels, by Top-K on the network's logits."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -41,6 +42,21 @@ class Candidates:
     logits: np.ndarray  # (cells, across, across, across) int16; _ABSENT outside the cell
     sigmoid: np.ndarray
 
+    @classmethod
+    def of(
+        cls, cells: Cells, slots: np.ndarray, sigmoid: np.ndarray, axes: Sequence[int] = VIEWS[0]
+    ) -> "Candidates":
+        """From a network's logits for all the cells, which it saw with its axes in that order."""
+        own = morton.to_xyz(cells.keys[cells.own])
+        corners = scaling.first_voxels(own, cells.scale)
+        widths = scaling.first_voxels(own + 1, cells.scale) - corners
+        across = network.slots_across(cells.scale)
+        logits = np.full((len(own), across, across, across), _ABSENT, np.int16)
+        first, wide, bounds = (part.take(axes, axis=1) for part in (corners, widths, cells.bounds))
+        _by_voxel(slots, cells.own, first, wide, bounds, network.slot_table(across), logits)
+        logits = logits.transpose(0, *np.argsort(axes) + 1)
+        return cls(corners, np.ascontiguousarray(logits), sigmoid)
+
     def take(self, rows: np.ndarray) -> "Candidates":
         return Candidates(self.corners[rows], self.logits[rows], self.sigmoid)
 
@@ -80,27 +96,19 @@ class Ranking:
 
 def predict(ops: ExactOps, cells: Cells, density: int, views: int) -> Candidates:
     """The mean of the network's logits over some views, each with the axes in another order."""
-    xyz = morton.to_xyz(cells.keys)
-    own = xyz.take(cells.own, axis=0)
-    corners = scaling.first_voxels(own, cells.scale)
-    widths = scaling.first_voxels(own + 1, cells.scale) - corners
-    shape, across = network.Shape.parse(ops.model.shape), network.slots_across(cells.scale)
-    total = np.zeros((len(own), across, across, across), np.int16)
-    for view, axes in enumerate(map(list, VIEWS[:views])):
+    xyz, shape = morton.to_xyz(cells.keys), network.Shape.parse(ops.model.shape)
+    total: np.ndarray | int = 0
+    for view, axes in enumerate(VIEWS[:views]):
         # Moving by whole periods of the cells' widths also changes how the U-Net groups them.
-        keys = morton.to_keys(xyz[:, axes] + view * cells.scale.numerator)
+        keys = morton.to_keys(xyz.take(axes, axis=1) + view * cells.scale.numerator)
         order = np.argsort(keys)
-        level, rows = Level(keys[order]), np.empty(len(keys), np.int64)
-        rows[order] = np.arange(len(keys))
         densities = np.broadcast_to(density, len(keys))
-        slots = ops.output(network.occupancy_logits(ops, shape, level, cells.scale, densities))
-        logits = np.full_like(total, _ABSENT)
-        first, wide, bounds = (part[:, axes].copy() for part in (corners, widths, cells.bounds))
-        _by_voxel(slots, rows[cells.own], first, wide, bounds, network.slot_table(across), logits)
-        logits = logits.transpose(0, *np.argsort(axes) + 1)
-        total += logits
-    mean = np.where(logits == _ABSENT, logits, total // views)
-    return Candidates(corners, np.ascontiguousarray(mean), ops.model.tables["sigmoid"])
+        logits = network.occupancy_logits(ops, shape, Level(keys[order]), cells.scale, densities)
+        slots = np.empty(logits.shape, np.int16)
+        slots[order] = ops.output(logits)
+        seen = Candidates.of(cells, slots, ops.model.tables["sigmoid"], axes)
+        total = total + seen.logits
+    return replace(seen, logits=np.where(seen.logits == _ABSENT, seen.logits, total // views))
 
 
 def nearest_voxels(positions: np.ndarray) -> np.ndarray:

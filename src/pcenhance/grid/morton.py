@@ -83,6 +83,20 @@ def find(voxels: np.ndarray, keys: np.ndarray) -> np.ndarray:
     return rows
 
 
+@kernel
+def child_masks(nodes: np.ndarray, voxels: np.ndarray, shift: int) -> np.ndarray:
+    """Each node's children as bits by place. Voxels under none of `nodes` are passed over."""
+    masks = np.zeros(len(nodes), np.uint8)
+    row = 0
+    for voxel in voxels:
+        child = voxel >> shift
+        while row < len(nodes) - 1 and nodes[row] < child >> 3:
+            row += 1
+        if nodes[row] == child >> 3:
+            masks[row] |= 1 << (child & 7)
+    return masks
+
+
 def low_corner(xyz: np.ndarray) -> np.ndarray:
     """The least value of each column, several times quicker than `xyz.min(axis=0)`."""
     return np.array([column.min() for column in xyz.T])

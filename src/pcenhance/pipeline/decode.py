@@ -7,9 +7,11 @@ import numpy as np
 from pcenhance.cloud import PointCloud, all_finite
 from pcenhance.codecs.base import Codec
 from pcenhance.enhance import poae, poge
+from pcenhance.enhance.refinement import refine
 from pcenhance.errors import StreamError
 from pcenhance.grid import morton
 from pcenhance.grid.tiles import TILE_EXTENT, CoarseTile, Mosaic
+from pcenhance.nn.entropy import Decoder
 from pcenhance.pipeline import exact_rows, geometry, gpcc
 from pcenhance.pipeline.progress import Progress, part_of, unwatched
 from pcenhance.pipeline.toolkit import Toolkit
@@ -52,11 +54,9 @@ class _TileDecoder:
     def __init__(self, header: Header, tiles: list[Tile], toolkit: Toolkit) -> None:
         self.header = header
         self.codec: Codec = toolkit.codec_of_stream(header.codec, header.codec_identity)
-        identities = {"poge": header.poge_identity, "poae": header.poae_identity}
         self.networks = {
             kind: toolkit.network_of_stream(kind, identity)
-            for kind, identity in identities.items()
-            if identity is not None
+            for kind, identity in header.models.items()
         }
         self.mosaic = Mosaic([self._coarse(tile) for tile in tiles], header.scale)
         self.content_check = 0
@@ -92,6 +92,10 @@ class _TileDecoder:
         return CoarseTile(np.array(tile.origin), cells)
 
     def _place(self, index: int, tile: Tile) -> geometry.Placed:
+        if (doubt := self.header.doubt) is not None:
+            frame = geometry.Frame.of(self.mosaic, index, self.header.grid)
+            ops, coder = self.networks["refinement"], Decoder(tile.refinement)
+            return frame.place(refine(ops, coder, frame.cells, tile.points, doubt, None))
         if (choice := tile.choice) is None:
             return geometry.plain(self.mosaic, index, self.header.grid)
         frame = geometry.Frame.of(self.mosaic, index, self.header.grid)

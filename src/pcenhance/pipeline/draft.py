@@ -6,8 +6,8 @@ from fractions import Fraction
 
 from pcenhance.cloud import PointCloud, colour_range
 from pcenhance.codecs.base import Codec
-from pcenhance.enhance import poae
-from pcenhance.grid import tiles
+from pcenhance.enhance import poae, poge_network, refinement
+from pcenhance.grid import morton, tiles
 from pcenhance.grid.voxelising import Grid
 from pcenhance.pipeline.geometry import content_check
 from pcenhance.pipeline.progress import Progress, unwatched
@@ -28,10 +28,19 @@ class Job:
     enhance: str
     thrifty: bool = False
     """See `placing.enhanced`."""
+    refines: bool = False
+    """Whether, on a dense cloud, refinement stands in for the scales between 1/2 and 1."""
+    skips_poge: bool = False
 
     def draft(self, scale: Fraction | None, progress: Progress = unwatched) -> "Draft":
         """Code the geometry and the properties; losslessly if there is no scale."""
-        cloud = self.cloud
+        cloud, doubt, ops = self.cloud, None, None
+        if scale is not None and self.enhance != "none" and poge_network.MIN_SCALE <= scale < 1:
+            if self.refines and scale > refinement.SCALE and self._is_dense():
+                scale, doubt = refinement.SCALE, refinement.doubt_for(scale)
+                ops = self.toolkit.network("refinement")
+            elif not self.skips_poge:
+                ops = self.toolkit.network("poge")
         header = Header(
             codec=self.codec.name,
             codec_identity=self.codec.identity,
@@ -39,6 +48,7 @@ class Job:
             lossless=scale is None,
             position_type=cloud.xyz.dtype,
             grid=self.grid,
+            doubt=doubt,
             properties={name: values.dtype for name, values in cloud.properties.items()},
             metadata=cloud.metadata,
         )
@@ -46,16 +56,23 @@ class Job:
             peak = colour_range(cloud.rgb)
             header = replace(header, colour_type=cloud.rgb.dtype, colour_peak=peak)
         split = tiles.split(cloud.xyz, self.grid, header.scale, tiles.TILE_POINTS)
-        ops = None if self.enhance == "none" else self.toolkit.network("poge")
         encoder = TileEncoder(cloud, split.tiles, header, self.codec, ops, self.thrifty)
         shaped = []
         for index in range(len(split.tiles)):
             shaped += encoder.encode(index)
             progress((index + 1) / len(split.tiles))
         shaped += verbatim_tiles(cloud.take(split.strays), header)
-        if ops is not None and any(part.tile.choice for part in shaped):
-            header = replace(header, poge_identity=ops.model.identity)
+        if ops is not None and (doubt is not None or any(part.tile.choice for part in shaped)):
+            header = replace(header, models={ops.model.kind: ops.model.identity})
         return Draft(self, header, shaped)
+
+    def _is_dense(self) -> bool:
+        """Judged by the largest tile."""
+        parts = tiles.split(self.cloud.xyz, self.grid, Fraction(1), tiles.TILE_POINTS).tiles
+        if not parts:
+            return False
+        voxels = self.grid.voxels(self.cloud.xyz.take(max(parts, key=len), axis=0))
+        return refinement.suits(morton.voxel_set(voxels - morton.low_corner(voxels)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,5 +100,6 @@ class Draft:
             progress(len(coded) / len(self.shaped))
         header = self.header if self.header.colour_type is None else replace(self.header, qp=qp)
         if any(any(tile.strengths) for tile in coded):
-            header = replace(header, poae_identity=toolkit.network("poae").model.identity)
+            identity = toolkit.network("poae").model.identity
+            header = replace(header, models={**header.models, "poae": identity})
         return container.pack(Stream(header, coded, check))

@@ -18,8 +18,10 @@ def encode(
     codec = toolkit.codec(settings.codec)
     with limited_openmp(toolkit.threads):
         grid = choose_grid(cloud, settings.voxel_size, lossless=lossless)
-        job = Job(cloud, grid, codec, toolkit, settings.enhance)
+        job = Job(
+            cloud, grid, codec, toolkit, settings.enhance, refines=settings.quality is not None
+        )
         if (limit := settings.target_bytes(len(cloud))) is not None:
-            return targeting.encode(job, limit, progress, may_refine=settings.voxel_size is None)
+            return targeting.encode(job, limit, progress, may_regrid=settings.voxel_size is None)
         scale, qp = (None, None) if lossless else settings.scale_and_qp()
         return job.draft(scale, part_of(progress, 0, 2)).finish(qp, part_of(progress, 1, 2))

@@ -1,14 +1,15 @@
-"""Encoding a tile's geometry through PoGE, if a trial on part of it shows a gain."""
+"""The encoder's side of turning cells into points: by refinement, or by PoGE if it gains."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from pcenhance.enhance import poge, poge_choice, poge_network
+from pcenhance.enhance import poge, poge_choice, poge_network, refinement
 from pcenhance.enhance.sampling import sample_rows
 from pcenhance.grid import morton, scaling
 from pcenhance.grid.tiles import Mosaic
 from pcenhance.grid.voxelising import Grid
+from pcenhance.nn.entropy import Encoder
 from pcenhance.nn.exact import ExactOps
 from pcenhance.pipeline import geometry
 from pcenhance.pipeline.geometry import Frame, Placed
@@ -19,6 +20,17 @@ from pcenhance.stream.contents import MAX_TILE_POINTS, Choice
 _DENSE_TRIAL, _SPARSE_TRIAL = (80_000, 4), (25_000, 6)
 """The voxels in a trial, and the bits of the width of the cubes of cells that it is made of."""
 _PROPERTY_SAMPLE = 20_000
+
+
+def refined(
+    ops: ExactOps, mosaic: Mosaic, index: int, grid: Grid, source: Source, doubt: int
+) -> tuple[bytes, Placed]:
+    frame, coder = Frame.of(mosaic, index, grid), Encoder()
+    # A cell's first voxel is odd, so the next coordinates up are its children's in an octree.
+    voxels = morton.voxel_set(source.distinct_voxels - (frame.first_voxel - 1))
+    masks = morton.child_masks(frame.cells.keys[frame.cells.own], voxels, 0)
+    positions = refinement.refine(ops, coder, frame.cells, len(voxels), doubt, masks)
+    return coder.finish(), frame.place(positions)
 
 
 def enhanced(

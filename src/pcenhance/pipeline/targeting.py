@@ -60,26 +60,28 @@ class _Size:
         return legal_qp(qp) if abs(qp - near) <= _QP_SLACK and MIN_QP <= qp <= MAX_QP else None
 
 
-def encode(job: Job, limit: int, progress: Progress, *, may_refine: bool) -> bytes:
-    """The largest stream found of at most `limit` bytes. `may_refine` allows a finer grid."""
-    job = replace(job, thrifty=True)
+def encode(job: Job, limit: int, progress: Progress, *, may_regrid: bool) -> bytes:
+    """The largest stream found of at most `limit` bytes. `may_regrid` allows a finer grid."""
+    job = replace(job, thrifty=True, refines=not job.cloud.properties)
     # Without values for its points to carry, PoGE hardly changes the size: search without it.
     bare = job.cloud.rgb is None and not job.cloud.properties and job.enhance != "none"
-    search = _Search(replace(job, enhance="none") if bare else job, limit, may_refine, bare)
+    search = _Search(replace(job, skips_poge=bare), limit, may_regrid)
     place, qp, slope = search.estimate()
     progress(0.2)
-    if may_refine and place > max(LADDER) and (exact := search.lossless()) is not None:
+    if may_regrid and place > max(LADDER) and (exact := search.lossless()) is not None:
         return exact
     data, place = search.run(place, qp, slope)
     progress(0.9)
-    return _draft(job, place).finish(None) if bare else data
+    if bare and "refinement" not in describe(data).identities:
+        return _draft(job, place).finish(None)
+    return data
 
 
 class _Search:
-    def __init__(self, job: Job, limit: int, may_refine: bool, leave_room: bool) -> None:
-        self._job, self._limit, self._leave_room = job, limit, leave_room
+    def __init__(self, job: Job, limit: int, may_regrid: bool) -> None:
+        self._job, self._limit = job, limit
         self._aim = max(limit, 1) * _AIM
-        self._ends = min(_PATH), _FINEST if may_refine and not job.grid.whole else max(_PATH)
+        self._ends = min(_PATH), _FINEST if may_regrid and not job.grid.whole else max(_PATH)
         most = max(len(job.cloud) // _PATCHES, _SMALLEST_PATCH)
         split = tiles.split(job.cloud.xyz, job.grid, Fraction(1), most)
         patches = split.tiles[min(_STRIDE, len(split.tiles)) // 2 :: _STRIDE] or [split.strays]
@@ -146,7 +148,7 @@ class _Search:
 
     def _offer(self, data: bytes, place: float) -> int:
         """Keep a stream if it is the best so far, and return the bytes that it stands for."""
-        size = len(data) + self._leave_room * _POGE_BYTES * describe(data).tiles
+        size = len(data) + self._job.skips_poge * _POGE_BYTES * describe(data).tiles
         self._smallest = min(self._smallest, size)
         if len(self._best[0]) < len(data) and size <= self._limit:
             self._best = data, place

@@ -8,7 +8,7 @@ from pykdtree.kdtree import KDTree
 
 from pcenhance.cloud import PointCloud, to_8bit
 from pcenhance.codecs.base import Codec
-from pcenhance.enhance import poge, poge_network
+from pcenhance.enhance import poge
 from pcenhance.enhance.recolor import da_knn
 from pcenhance.grid import morton, scaling
 from pcenhance.grid.merging import merge
@@ -17,10 +17,10 @@ from pcenhance.grid.tiles import TILE_POINTS, CoarseTile, Mosaic
 from pcenhance.nn.exact import ExactOps
 from pcenhance.pipeline import exact_rows, geometry
 from pcenhance.pipeline.geometry import Placed
-from pcenhance.pipeline.placing import enhanced
+from pcenhance.pipeline.placing import enhanced, refined
 from pcenhance.pipeline.source import Source
 from pcenhance.stream import columns
-from pcenhance.stream.contents import MAX_TILE_POINTS, Header, Tile
+from pcenhance.stream.contents import MAX_TILE_POINTS, Choice, Header, Tile
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +40,15 @@ class TileEncoder:
         rows: Sequence[np.ndarray],
         header: Header,
         codec: Codec,
-        poge_ops: ExactOps | None,
+        ops: ExactOps | None,
         thrifty: bool,
     ) -> None:
-        """`thrifty` is described in `placing.enhanced`."""
+        """`ops` is refinement's if the header has a doubt, and otherwise PoGE's, if it is wanted.
+
+        `thrifty` is described in `placing.enhanced`.
+        """
         self.cloud, self.rows, self.header = cloud, rows, header
-        self.codec, self.poge_ops, self.thrifty = codec, poge_ops, thrifty
+        self.codec, self.ops, self.thrifty = codec, ops, thrifty
         self.mosaic = Mosaic([self._coarse(part) for part in rows], header.scale)
 
     def encode(self, index: int) -> list[Shaped]:
@@ -53,10 +56,7 @@ class TileEncoder:
         source = Source.of(self.cloud.take(self.rows[index]), header.grid)
         if header.lossless and len(source.cloud) > MAX_TILE_POINTS:  # all in one voxel
             return verbatim_tiles(source.cloud, header)
-        found = None
-        if self.poge_ops is not None and poge_network.MIN_SCALE <= header.scale < 1:
-            found = enhanced(self.poge_ops, self.mosaic, index, header.grid, source, self.thrifty)
-        choice, placed = found or (None, geometry.plain(self.mosaic, index, header.grid))
+        choice, refinement, placed = self._place(index, source)
         rgb = self._colours(source, coarse, placed)
         tile = Tile(
             points=len(source.cloud) if header.lossless else len(placed.voxels),
@@ -64,6 +64,7 @@ class TileEncoder:
             origin=tuple(coarse.origin.tolist()),
             choice=choice,
             geometry=self.codec.encode_geometry(coarse.cells),
+            refinement=refinement,
         )
         if header.lossless:
             counts = source.merged.counts
@@ -81,6 +82,14 @@ class TileEncoder:
         cells = scaling.cells_of(voxels, self.header.scale)
         origin = morton.low_corner(cells)
         return CoarseTile(origin, morton.voxel_set(cells - origin))
+
+    def _place(self, index: int, source: Source) -> tuple[Choice | None, bytes, Placed]:
+        where = self.mosaic, index, self.header.grid
+        if self.ops is not None and self.header.doubt is not None:
+            return None, *refined(self.ops, *where, source, self.header.doubt)
+        found = None if self.ops is None else enhanced(self.ops, *where, source, self.thrifty)
+        choice, placed = found or (None, geometry.plain(*where))
+        return choice, b"", placed
 
     def _colours(self, source: Source, coarse: CoarseTile, placed: Placed) -> np.ndarray | None:
         """The colours that the decoded points should have."""

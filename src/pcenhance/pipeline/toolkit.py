@@ -14,7 +14,7 @@ from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.weights import Model
 from pcenhance.threads import available_cores
 
-KINDS = ("poge", "poae", "octree", "colour")
+KINDS = ("poge", "poae", "refinement", "octree", "colour")
 _SHIPPED = Path(__file__).parent.parent / "weights"
 
 

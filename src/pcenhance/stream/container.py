@@ -17,7 +17,7 @@ from pcenhance.cloud import Lattice
 from pcenhance.errors import InputError, StreamError
 from pcenhance.grid.voxelising import INTEGERS, REACH, Grid
 from pcenhance.limits import MAX_DENOMINATOR, MAX_POINTS, MAX_PROPERTIES, MAX_QP, MIN_QP, QP_STEPS
-from pcenhance.stream.contents import MAX_TILE_POINTS, Choice, Header, Stream, Tile
+from pcenhance.stream.contents import ENHANCERS, MAX_TILE_POINTS, Choice, Header, Stream, Tile
 from pcenhance.stream.fields import Reader, damaged, number, signed, sized
 
 MAGIC = b"PCE"
@@ -25,7 +25,8 @@ VERSION = 1
 _CODECS = ("builtin", "tmc13")
 _TYPES = tuple(map(np.dtype, ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]))
 _PEAKS = (255.0, 1.0, 65535.0)
-_TMC13, _LOSSLESS, _WHOLE, _COLOUR, _POGE, _POAE = (1 << bit for bit in range(6))
+_TMC13, _LOSSLESS, _WHOLE, _COLOUR = (1 << bit for bit in range(4))
+_MODEL_FLAGS = {kind: 1 << bit for bit, kind in enumerate(ENHANCERS, 4)}
 
 
 class Section(IntEnum):
@@ -37,9 +38,15 @@ class Section(IntEnum):
     COLOUR = 6
     REPEATS = 7
     COLUMN = 8
+    REFINEMENT = 9
 
 
-_TILE_PARTS = {Section.GEOMETRY: "geometry", Section.COLOUR: "colour", Section.REPEATS: "repeats"}
+_TILE_PARTS = {
+    Section.GEOMETRY: "geometry",
+    Section.COLOUR: "colour",
+    Section.REPEATS: "repeats",
+    Section.REFINEMENT: "refinement",
+}
 
 
 def pack(stream: Stream) -> bytes:
@@ -112,8 +119,7 @@ def _pack_header(header: Header) -> bytes:
         | _LOSSLESS * header.lossless
         | _WHOLE * header.grid.whole
         | _COLOUR * (header.colour_type is not None)
-        | _POGE * (header.poge_identity is not None)
-        | _POAE * (header.poae_identity is not None)
+        | sum(_MODEL_FLAGS[kind] for kind in header.models)
     )
     numbers = [flags, _TYPES.index(header.position_type), header.grid.bits]
     if not header.lossless:
@@ -121,12 +127,13 @@ def _pack_header(header: Header) -> bytes:
     if header.colour_type is not None:
         numbers.append(_TYPES.index(header.colour_type) * 3 + _PEAKS.index(header.colour_peak))
         numbers += [] if header.qp is None else [_pack_qp(header.qp)]
-    identities = header.codec_identity, header.poge_identity or b"", header.poae_identity or b""
-    return b"".join([*map(number, numbers), *identities])
+    numbers += [] if header.doubt is None else [header.doubt]
+    identities = (header.models.get(kind, b"") for kind in ENHANCERS)
+    return b"".join([*map(number, numbers), header.codec_identity, *identities])
 
 
 def _unpack_header(reader: Reader) -> Header:
-    flags = reader.number("set of flags", 2 * _POAE - 1)
+    flags = reader.number("set of flags", 2 * max(_MODEL_FLAGS.values()) - 1)
     lossless = bool(flags & _LOSSLESS)
     position_type = _TYPES[reader.number("type of position", len(_TYPES) - 1)]
     grid = Grid(whole=bool(flags & _WHOLE), bits=reader.number("bit depth", REACH.bit_length()))
@@ -137,8 +144,15 @@ def _unpack_header(reader: Reader) -> Header:
     if flags & _COLOUR:
         kind, peak = divmod(reader.number("type of colour", 3 * len(_TYPES) - 1), 3)
         colour_type, qp = _TYPES[kind], None if lossless else _unpack_qp(reader)
-    if (flags & _POGE and not Fraction(1, 8) <= scale < 1) or (flags & _POAE and qp is None):
+    kinds = [kind for kind, flag in _MODEL_FLAGS.items() if flags & flag]
+    applies = {
+        "poge": Fraction(1, 8) <= scale < 1,
+        "poae": qp is not None,
+        "refinement": scale == Fraction(1, 2) and "poge" not in kinds,
+    }
+    if not all(applies[kind] for kind in kinds):
         raise damaged("it names an enhancement that cannot apply")
+    doubt = reader.number("doubt", 1024) if "refinement" in kinds else None
     return Header(
         codec=_CODECS[flags & _TMC13],
         codec_identity=reader.take(2),
@@ -149,8 +163,8 @@ def _unpack_header(reader: Reader) -> Header:
         colour_type=colour_type,
         colour_peak=_PEAKS[peak],
         qp=qp,
-        poge_identity=reader.take(2) if flags & _POGE else None,
-        poae_identity=reader.take(2) if flags & _POAE else None,
+        models={kind: reader.take(2) for kind in kinds},
+        doubt=doubt,
     )
 
 
@@ -186,11 +200,11 @@ def _pack_tile(tile: Tile, header: Header) -> bytes:
     parts = [number(tile.cells), number(tile.points - tile.cells)]
     if tile.cells:
         parts += map(signed, tile.origin)
-        if header.poge_identity is not None:
+        if "poge" in header.models:
             choice = tile.choice
             parts.append(number(0 if choice is None else 1 + choice.block * 8 + choice.evenness))
             parts += [] if choice is None else [number(choice.density * 6 + choice.views - 1)]
-        if header.poae_identity is not None:
+        if "poae" in header.models:
             parts.append(bytes([tile.strengths[0] << 4 | tile.strengths[1]]))
     return b"".join(parts)
 
@@ -202,11 +216,11 @@ def _unpack_tile(reader: Reader, header: Header) -> Tile:
         return Tile(points)
     origin = tuple(reader.signed("origin of a tile", int(REACH * header.scale) + 1) for _ in "xyz")
     choice, strengths = None, (0, 0)
-    if header.poge_identity is not None and (code := reader.number("choice for PoGE", 32)):
+    if "poge" in header.models and (code := reader.number("choice for PoGE", 32)):
         density, views = divmod(reader.number("density", 64 * 6 - 1), 6)
         choice = Choice(density, views + 1, (code - 1) % 8, (code - 1) // 8)
-    if header.poae_identity is not None:
+    if "poae" in header.models:
         strengths = divmod(reader.take(1)[0], 16)
-    if choice is None and not header.lossless and points != cells:
+    if choice is None and header.doubt is None and not header.lossless and points != cells:
         raise damaged("a tile's point count is impossible")
     return Tile(points, cells, origin, choice, strengths)

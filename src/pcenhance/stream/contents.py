@@ -9,6 +9,7 @@ import numpy as np
 from pcenhance.grid.voxelising import Grid
 
 MAX_TILE_POINTS = 1_300_000
+ENHANCERS = ("poge", "poae", "refinement")
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,10 @@ class Header:
     colour_type: np.dtype | None = None
     colour_peak: float = 255.0
     qp: float | None = None
-    poge_identity: bytes | None = None
-    poae_identity: bytes | None = None
+    models: Mapping[str, bytes] = field(default_factory=dict)
+    """The identities of the ENHANCERS that the stream needs, by kind."""
+    doubt: int | None = None
+    """If there is refinement: see `enhance.refinement`."""
     properties: Mapping[str, np.dtype] = field(default_factory=dict)
     metadata: Mapping[str, bytes] = field(default_factory=dict)
 
@@ -60,6 +63,7 @@ class Tile:
     strengths: tuple[int, int] = (0, 0)
     """PoAE's, for luma and chroma."""
     geometry: bytes = b""
+    refinement: bytes = b""
     colour: bytes = b""
     repeats: bytes = b""
     """A column: the points in each cell, less one."""

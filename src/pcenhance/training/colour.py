@@ -15,12 +15,12 @@ from pcenhance.codecs.builtin import colour
 from pcenhance.codecs.builtin.colour import context, haar, lossy, network, nodes, symbols
 from pcenhance.codecs.builtin.colour.descent import Pass
 from pcenhance.codecs.builtin.colour.quantiser import PRICE
-from pcenhance.codecs.builtin.entropy import Encoder
 from pcenhance.errors import InputError
 from pcenhance.grid import morton
 from pcenhance.grid.levels import Level
 from pcenhance.limits import MAX_QP, MIN_QP
 from pcenhance.nn.devices import open_device
+from pcenhance.nn.entropy import Encoder
 from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.ops import ONE
 from pcenhance.training.corpus import Corpus, Sample, reorient

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from pcenhance.codecs.builtin import octree_network as network
 from pcenhance.grid import morton, scaling
 from pcenhance.grid.levels import Level
+from pcenhance.nn import children as network
 from pcenhance.nn.unet import Stage
 from pcenhance.training.corpus import Corpus, Sample, reorient, side_by_side
 from pcenhance.training.exact_task import ExactTask, round_count
@@ -60,9 +60,9 @@ class OctreeTask(ExactTask):
     def _bits(self, batch: Batch) -> torch.Tensor:
         logits = []
 
-        def decide(number: int, outputs: torch.Tensor, coded: np.ndarray) -> np.ndarray:
+        def decide(number: int, outputs: torch.Tensor) -> np.ndarray:
             logits.append(outputs[:, 0])
-            return batch.children[:, network.PASSES[number]]
+            return network.certain(batch.children[:, network.PASSES[number]])
 
         network.predict_children(self.ops, self.shape, batch.level, batch.hints, decide)
         truth = self.tensor(batch.children.T[list(network.PASSES)]).float()

@@ -16,6 +16,7 @@ from pcenhance.training.loop import Outcome, Schedule, Task, fit
 from pcenhance.training.octree import OctreeTask
 from pcenhance.training.poae import PoaeTask
 from pcenhance.training.poge import PogeTask
+from pcenhance.training.refinement import RefinementTask
 
 _POSES = 5
 
@@ -57,4 +58,5 @@ def _task(model: str, data: Path, cache: Path, seed: int, toolkit: Toolkit) -> T
         with suppress(Tmc13Error):
             codecs.insert(0, toolkit.codec("tmc13"))
         return PoaeTask(corpus, device, codecs)
-    return {"poge": PogeTask, "octree": OctreeTask, "colour": ColourTask}[model](corpus, device)
+    tasks = PogeTask, RefinementTask, OctreeTask, ColourTask
+    return next(task for task in tasks if task.kind == model)(corpus, device)

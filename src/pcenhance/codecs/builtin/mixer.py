@@ -7,8 +7,8 @@ from the same bits, so nothing is signalled.
 
 import numpy as np
 
-from pcenhance.codecs.builtin.entropy import Coder
 from pcenhance.jit import kernel
+from pcenhance.nn.entropy import Coder
 from pcenhance.nn.ops import LIMIT
 from pcenhance.nn.tables import PROBABILITY_BITS
 

@@ -5,13 +5,13 @@ One walk serves both directions. The encoder passes the voxels, and the decoder 
 
 import numpy as np
 
-from pcenhance.codecs.builtin import octree_network as network
-from pcenhance.codecs.builtin.entropy import Coder, Decoder, Encoder
 from pcenhance.codecs.builtin.mixer import Mixer
 from pcenhance.errors import StreamError
 from pcenhance.grid import morton
 from pcenhance.grid.levels import PLACES, Level, cube, locate
 from pcenhance.jit import kernel
+from pcenhance.nn import children as network
+from pcenhance.nn.entropy import Coder, Decoder, Encoder
 from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.ops import Tensor
 
@@ -92,10 +92,11 @@ class _Walk:
         """(N, 8) whether each node has a child at each place."""
         truth = None
         if self.voxels is not None:
-            truth = _child_masks(level.keys, self.voxels, 3 * (below - 1))
+            truth = morton.child_masks(level.keys, self.voxels, 3 * (below - 1))
         xyz, order = morton.to_xyz(level.keys), _in_lanes(len(level))
+        coded = np.zeros(len(level), np.uint8)  # bit k for pass k
 
-        def decide(number: int, outputs: Tensor, coded: np.ndarray) -> np.ndarray:
+        def decide(number: int, outputs: Tensor) -> np.ndarray:
             values, place = self.ops.output(outputs), network.PASSES[number]
             # A node has a child, so the last one is certain if there was none before.
             unsure = order[coded[order] > 0] if number == 7 else order
@@ -111,10 +112,11 @@ class _Walk:
                 weights=number,
                 run=_LANES,
             )
-            return bits
+            coded[bits] |= 1 << number
+            return network.certain(bits)
 
         hints = np.broadcast_to(hint, (len(level), len(hint)))
-        coded = network.predict_children(self.ops, self.shape, level, hints, decide)
+        network.predict_children(self.ops, self.shape, level, hints, decide)
         return np.unpackbits(coded[:, None], axis=1, bitorder="little")[:, _PASS_OF_PLACE]
 
 
@@ -125,20 +127,6 @@ def _in_lanes(count: int) -> np.ndarray:
     """
     rows, length = np.arange(count), min(_LANE_LENGTH, -(-count // _LANES))
     return np.argsort(rows // (length * _LANES) * length + rows % length, kind="stable")
-
-
-@kernel
-def _child_masks(nodes: np.ndarray, voxels: np.ndarray, shift: int) -> np.ndarray:
-    """Each node's children as bits by place. Voxels under none of `nodes` are passed over."""
-    masks = np.zeros(len(nodes), np.uint8)
-    row = 0
-    for voxel in voxels:
-        child = voxel >> shift
-        while row < len(nodes) - 1 and nodes[row] < child >> 3:
-            row += 1
-        if nodes[row] == child >> 3:
-            masks[row] |= 1 << (child & 7)
-    return masks
 
 
 @kernel

@@ -5,7 +5,8 @@ encoding of the voxels, and the decoder makes the carrier again and splices the 
 """
 
 import hashlib
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +15,11 @@ import numpy as np
 
 from pcenhance.codecs.tmc13 import flags, process, stored, units
 from pcenhance.codecs.tmc13.exchange import Points
+from pcenhance.codecs.tmc13.pieces import Piece, colour_pieces, from_corner, ordered_colours
 from pcenhance.codecs.tmc13.units import GEOMETRY_ONLY, WITH_COLOUR, Kind
-from pcenhance.errors import InputError, StreamError, Tmc13Error
+from pcenhance.errors import StreamError, Tmc13Error
 from pcenhance.grid import morton
+from pcenhance.stream.fields import Reader, sized
 
 # Voxels for each occupied parent. Between these, and in small clouds, either mode may win.
 _PLANAR_BELOW = 1.15
@@ -49,19 +52,14 @@ class Tmc13Codec:
             options = flags.stored_geometry(planar) + flags.colour(qp)
             with process.encode(self._program, source, options, reconstruct=True) as run:
                 digest.update(units.join(units.one_slice(run.stream(), WITH_COLOUR).items()))
-                digest.update(_colours_of(voxels, run.points(), 0).tobytes())
+                digest.update(ordered_colours(voxels, run.points()).tobytes())
         return digest.digest()[:2]
 
     def encode_geometry(self, voxels: np.ndarray) -> bytes:
-        xyz, origin = _from_corner(voxels)
+        xyz, origin = from_corner(voxels)
         modes = _planar_modes(voxels)
-        with ExitStack() as stack:
-            runs = []
-            for planar in modes:
-                job = process.encode(self._program, Points(xyz), flags.stored_geometry(planar))
-                runs.append(stack.enter_context(job))
-                if self._threads < 2:
-                    runs[-1].wait()
+        jobs = (process.encode(self._program, Points(xyz), flags.stored_geometry(m)) for m in modes)
+        with self._running(jobs) as runs:
             payloads = [units.one_slice(run.stream(), GEOMETRY_ONLY)[Kind.GEOMETRY] for run in runs]
         planar, payload = min(zip(modes, payloads, strict=True), key=lambda pair: len(pair[1]))
         corner = int(morton.to_keys(origin[None])[0])
@@ -70,7 +68,8 @@ class Tmc13Codec:
     def decode_geometry(self, data: bytes, count: int) -> np.ndarray:
         geometry = stored.unpack_geometry(data, count)
         template = self._template(flags.stored_geometry(geometry.planar), GEOMETRY_ONLY)
-        points = self._decode(template | {Kind.GEOMETRY: geometry.payload}, count)
+        with self._decoding(template | {Kind.GEOMETRY: geometry.payload}, count) as run:
+            points = run.points()
         xyz = points.xyz + morton.to_xyz(np.array([geometry.origin]))
         if len(xyz) == count and xyz.min() >= 0 and xyz.max() < morton.EXTENT:
             voxels = morton.voxel_set(xyz)
@@ -81,33 +80,58 @@ class Tmc13Codec:
     def encode_colour(
         self, voxels: np.ndarray, rgb: np.ndarray, qp: float | None
     ) -> tuple[bytes, np.ndarray]:
-        xyz, origin = _from_corner(voxels)
         whole, contrast = _split_qp(qp)
-        source = Points(xyz, _with_contrast(rgb, contrast))
-        options = flags.CARRIER + flags.colour(whole)
-        with process.encode(self._program, source, options, reconstruct=True) as run:
-            _, header = self._colour_template(whole)
-            payload = units.one_slice(run.stream(), WITH_COLOUR)[Kind.ATTRIBUTE]
-            decoded = _colours_of(voxels, run.points(), origin)
+        _, header = self._colour_template(whole)
+        options, pieces = flags.CARRIER + flags.colour(whole), colour_pieces(voxels, qp)
+        source = _with_contrast(rgb, contrast)
+        jobs = (
+            process.encode(
+                self._program, Points(piece.xyz, source[piece.rows]), options, reconstruct=True
+            )
+            for piece in pieces
+        )
+        with self._running(jobs) as runs:
+            payloads = [units.one_slice(run.stream(), WITH_COLOUR)[Kind.ATTRIBUTE] for run in runs]
+            decoded = _joined_colours(pieces, runs)
         if qp is None and not np.array_equal(decoded, rgb):
             raise Tmc13Error("tmc3 changed colours that it was told to keep exactly")
-        return stored.trim(payload, header), _with_contrast(decoded, 1 / contrast)
+        *firsts, last = (stored.trim(payload, header) for payload in payloads)
+        return b"".join([*map(sized, firsts), last]), _with_contrast(decoded, 1 / contrast)
 
     def decode_colour(self, data: bytes, voxels: np.ndarray, qp: float | None) -> np.ndarray:
-        if not data:
-            raise StreamError("the TMC13 colour data are empty")
-        xyz, origin = _from_corner(voxels)
         whole, contrast = _split_qp(qp)
-        with process.encode(self._program, Points(xyz), flags.CARRIER) as run:
+        pieces, reader = colour_pieces(voxels, qp), Reader(data)
+        parts = [*(reader.sized() for _ in pieces[1:]), reader.rest()]
+        if not all(parts):
+            raise StreamError("the TMC13 colour data are empty")
+        jobs = (process.encode(self._program, Points(p.xyz), flags.CARRIER) for p in pieces)
+        with self._running(jobs) as runs:
             template, header = self._colour_template(whole)
-            carrier = units.one_slice(run.stream(), GEOMETRY_ONLY)[Kind.GEOMETRY]
-        spliced = template | {Kind.GEOMETRY: carrier, Kind.ATTRIBUTE: header + data}
-        decoded = _colours_of(voxels, self._decode(spliced, len(voxels)), origin)
-        return _with_contrast(decoded, 1 / contrast)
+            carriers = [units.one_slice(run.stream(), GEOMETRY_ONLY)[Kind.GEOMETRY] for run in runs]
+        spliced = (
+            template | {Kind.GEOMETRY: carrier, Kind.ATTRIBUTE: header + part}
+            for carrier, part in zip(carriers, parts, strict=True)
+        )
+        with self._running(self._decoding(payloads, len(voxels)) for payloads in spliced) as runs:
+            return _with_contrast(_joined_colours(pieces, runs), 1 / contrast)
 
-    def _decode(self, payloads: dict[int, bytes], count: int) -> Points:
-        with process.decode(self._program, units.join(payloads.items()), count) as run:
-            return run.points()
+    @contextmanager
+    def _running(
+        self, jobs: Iterable[AbstractContextManager[process.Run]]
+    ) -> Iterator[list[process.Run]]:
+        """Side by side if there are threads to spare, and otherwise one after another."""
+        with ExitStack() as stack:
+            runs = []
+            for job in jobs:
+                runs.append(stack.enter_context(job))
+                if self._threads < 2:
+                    runs[-1].wait()
+            yield runs
+
+    def _decoding(
+        self, payloads: dict[int, bytes], count: int
+    ) -> AbstractContextManager[process.Run]:
+        return process.decode(self._program, units.join(payloads.items()), count)
 
     def _template(self, options: flags.Flags, layout: tuple[Kind, ...]) -> dict[int, bytes]:
         """The units of a one-point cloud, whose parameter sets serve any cloud."""
@@ -121,17 +145,6 @@ class Tmc13Codec:
         """Also the fixed start of an attribute payload: in RAHT's case its whole header."""
         template = self._template(flags.CARRIER + flags.colour(qp), WITH_COLOUR)
         return template, template[Kind.ATTRIBUTE][: 1 if qp is None else 2]
-
-
-def _from_corner(voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Coordinates from the low corner of the bounding box, and that corner."""
-    if len(voxels) > stored.MAX_COUNT:
-        raise InputError(f"TMC13 codes at most {stored.MAX_COUNT} voxels at once")
-    xyz = morton.to_xyz(voxels)
-    origin = morton.low_corner(xyz)
-    if origin.any():
-        xyz -= origin
-    return xyz, origin
 
 
 def _split_qp(qp: float | None) -> tuple[int | None, Fraction]:
@@ -156,15 +169,9 @@ def _planar_modes(voxels: np.ndarray) -> tuple[bool, ...]:
     return (density < _PLANAR_BELOW,)
 
 
-def _colours_of(voxels: np.ndarray, points: Points, origin: np.ndarray | int) -> np.ndarray:
-    """The colours of a reconstruction in the order of `voxels`, which it must match exactly."""
-    xyz = points.xyz.astype(np.int64)
-    xyz += origin
-    keys = morton.to_keys(xyz)
-    order = np.argsort(keys, kind="stable")  # a merge sort, quick on the octree's long runs
-    if points.rgb is None or not np.array_equal(keys[order], voxels):
-        raise Tmc13Error("tmc3 did not return a colour for each voxel it was given")
-    return points.rgb.take(order, axis=0)
+def _joined_colours(pieces: list[Piece], runs: list[process.Run]) -> np.ndarray:
+    parts = zip(pieces, runs, strict=True)
+    return np.concatenate([piece.colours_in(run.points()) for piece, run in parts])
 
 
 def _probe_cloud() -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,7 @@
 import numpy as np
 
 from pcenhance.codecs.builtin.colour import haar, network, symbols
-from pcenhance.codecs.builtin.entropy import Decoder, Encoder
+from pcenhance.nn.entropy import Decoder, Encoder
 
 
 def test_the_decoder_retraces_the_decisions_for_levels_of_every_size():

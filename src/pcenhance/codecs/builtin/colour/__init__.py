@@ -6,7 +6,7 @@
 import numpy as np
 
 from pcenhance.codecs.builtin.colour import lossless, lossy
-from pcenhance.codecs.builtin.entropy import Coder, Decoder, Encoder
+from pcenhance.nn.entropy import Coder, Decoder, Encoder
 from pcenhance.nn.exact import ExactOps
 
 __all__ = ["decode", "encode"]

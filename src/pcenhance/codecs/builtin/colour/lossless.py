@@ -7,11 +7,11 @@ import numpy as np
 
 from pcenhance.codecs.builtin.colour import lms
 from pcenhance.codecs.builtin.colour.nodes import log2
-from pcenhance.codecs.builtin.entropy import Coder
 from pcenhance.codecs.builtin.mixer import Mixer
 from pcenhance.grid import morton
 from pcenhance.grid.levels import cube
 from pcenhance.jit import kernel
+from pcenhance.nn.entropy import Coder
 
 _ROUNDS = 32  # round t has every voxel whose row is t modulo this
 _FLOORS = np.array([0, 1, 2, 3, 4, 5, 7, 10, 14, 20, 28, 40, 56, 80, 129])

@@ -6,8 +6,8 @@ import numpy as np
 
 from pcenhance.codecs.builtin.colour import space, symbols
 from pcenhance.codecs.builtin.colour.descent import Descent, Pass
-from pcenhance.codecs.builtin.entropy import Coder
 from pcenhance.codecs.builtin.mixer import Mixer
+from pcenhance.nn.entropy import Coder
 from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.ops import LIMIT
 

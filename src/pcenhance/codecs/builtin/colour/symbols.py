@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from pcenhance.codecs.builtin.colour.network import LOGITS
-from pcenhance.codecs.builtin.entropy import Coder
 from pcenhance.jit import kernel
+from pcenhance.nn.entropy import Coder
 
 FLOORS = np.array([0, 1, 2, 3, *(3 + (1 << bits) for bits in range(22))])
 """The least magnitude of each rank. The last entry only closes the rank before it."""

@@ -1,4 +1,4 @@
-"""The octree coder's network: which children each node has, one place at a time."""
+"""A network that tells which children each node has, one place at a time."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,9 +16,9 @@ from pcenhance.nn.unet import Stage, pt_block, unet
 PASSES = (0, 7, 3, 4, 5, 2, 6, 1)
 """The places in the order coded: opposite corners follow each other."""
 
-Decide = Callable[[int, Tensor, np.ndarray], np.ndarray]
-"""From a pass's number, its (N, 1 + summary) logits and last hidden layer, and the (N,) bits of the
-passes so far (bit k for pass k), to whether each node has that child."""
+Decide = Callable[[int, Tensor], np.ndarray]
+"""From a pass's number, and its (N, 1 + summary) logits and last hidden layer, to a belief in each
+node's child: from -ONE, certainly absent, to ONE."""
 
 
 @dataclass(frozen=True)
@@ -44,46 +44,56 @@ def growth_hint(above: int, nodes: int, leaves: int) -> np.ndarray:
 
 def predict_children(
     ops: Ops, shape: Shape, level: Level, hints: np.ndarray, decide: Decide
-) -> np.ndarray:
-    """Run the eight passes, and return each node's bits. `hints` is (N, 3)."""
+) -> tuple[Tensor, np.ndarray]:
+    """The state after the eight passes, and their (N, 8) beliefs. `hints` is (N, 3)."""
 
     def features(rows: slice) -> np.ndarray:
         return np.concatenate([level.window(rows) * np.int16(ONE), hints[rows]], 1, dtype=np.int16)
-
-    def update(number: int, state: Tensor, rows: slice) -> Tensor:
-        seen = state[rows]
-        if number:
-            seen = ops.concat([seen, ops.input(_known(coded, level.neighbours[rows], number))])
-        hidden = ops.linear(f"pass{number}.hidden", seen, shape.hidden, relu=True)
-        return ops.linear(f"pass{number}.state", hidden, state.shape[1], add=state[rows])
 
     def head(number: int, state: Tensor, rows: slice) -> Tensor:
         summary = ops.linear(f"pass{number}.summary", state[rows], shape.summary, relu=True)
         return ops.concat([ops.linear(f"pass{number}.logit", summary, 1), summary])
 
-    coded = np.zeros(len(level), np.uint8)
+    beliefs = np.zeros((len(level), len(PASSES)), np.int8)
     state = unet(ops, "unet", shape.stages, level, [features])
     for number in range(len(PASSES)):
-        state = ops.update(state, partial(update, number, state))
-        if number in shape.exchanges:
-            state = pt_block(ops, f"exchange{number}", shape.stages[0], level, state, number)
-        outputs = ops.rows(len(level), partial(head, number, state))
-        coded |= decide(number, outputs, coded).astype(np.uint8) << number
-    return coded
+        state = absorb(ops, shape, level, state, beliefs, number)
+        beliefs[:, number] = decide(number, ops.rows(len(level), partial(head, number, state)))
+    return state, beliefs
+
+
+def absorb(
+    ops: Ops, shape: Shape, level: Level, state: Tensor, beliefs: np.ndarray, number: int
+) -> Tensor:
+    """The state after seeing what the neighbours believe from the first `number` passes."""
+
+    def update(rows: slice) -> Tensor:
+        seen = state[rows]
+        if number:
+            seen = ops.concat([seen, ops.input(_known(beliefs, level.neighbours[rows], number))])
+        hidden = ops.linear(f"pass{number}.hidden", seen, shape.hidden, relu=True)
+        return ops.linear(f"pass{number}.state", hidden, state.shape[1], add=state[rows])
+
+    updated = ops.update(state, update)
+    if number not in shape.exchanges:
+        return updated
+    return pt_block(ops, f"exchange{number}", shape.stages[0], level, updated, number)
+
+
+def certain(bits: np.ndarray) -> np.ndarray:
+    """Booleans as beliefs."""
+    return np.where(bits, ONE, -ONE)
 
 
 @kernel
-def _known(coded: np.ndarray, neighbours: np.ndarray, passes: int) -> np.ndarray:
-    """(n, 32 × passes): ±ONE for each neighbour's coded children, 0 without the neighbour."""
+def _known(beliefs: np.ndarray, neighbours: np.ndarray, passes: int) -> np.ndarray:
+    """(n, 32 × passes): each neighbour's beliefs, and 0 without the neighbour."""
     known = np.zeros((len(neighbours), passes, 32), np.float32)
-    bits, present = np.zeros(32, np.int32), np.zeros(32, np.int32)
+    words, packed = np.zeros(32, np.int64), beliefs.view(np.int64)
     for row in range(len(neighbours)):
         for column in range(27):
-            present[column] = ONE * (neighbours[row, column] >= 0)
-            bits[column] = coded[neighbours[row, column]]
+            words[column] = packed[neighbours[row, column], 0] * (neighbours[row, column] >= 0)
         for number in range(passes):
             for column in range(32):
-                known[row, number, column] = ((bits[column] >> number & 1) * 2 - 1) * present[
-                    column
-                ]
+                known[row, number, column] = np.int8(words[column] >> 8 * number)
     return known.reshape(len(neighbours), -1)

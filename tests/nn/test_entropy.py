@@ -1,7 +1,7 @@
 import numpy as np
 
-from pcenhance.codecs.builtin.entropy import Decoder, Encoder
 from pcenhance.codecs.builtin.mixer import Mixer
+from pcenhance.nn.entropy import Decoder, Encoder
 from pcenhance.nn.tables import make_tables
 
 
