@@ -86,8 +86,8 @@ def survey(data: bytes) -> Survey:
     geometry_sets = [unit.payload for unit in parts[: starts[0]] if unit.kind == Kind.GPS]
     if not geometry_sets:
         raise damaged("it has no G-PCC geometry parameters")
-    # Without a unit, the output is in the source's integers, unless that makes them finer than
-    # they were. Otherwise the sequence's grid is the finest that is known.
+    # The output's unit is the source's voxel, unless it is a metre or is wider than a cell. Then
+    # the sequence's grid stands in for the source's.
     scale, voxel_size = sequence.unit_scale / sequence.cell_width, Fraction(1)
     if sequence.metres or scale > 1:
         scale, voxel_size = 1 / sequence.cell_width, 1 / sequence.unit_scale
@@ -110,16 +110,13 @@ def _slice_header(unit: Unit, sequence: Sequence) -> tuple[int, int]:
 
 
 def _check_one_frame(parts: list[Unit], sequence: Sequence) -> None:
-    """`parts` start at the first slice. Files that were joined repeat their slices' numbers."""
-    headers = [_slice_header(unit, sequence) for unit in parts if unit.kind == Kind.GEOMETRY]
-    numbers, frames = map(set, zip(*headers, strict=True))
-    if len(frames) > 1 or len(numbers) < len(headers):
+    """`parts` start at the first slice. Joined files all count from 0, but each has its own SPS."""
+    frames = {_slice_header(unit, sequence)[1] for unit in parts if unit.kind == Kind.GEOMETRY}
+    if len(frames) > 1 or any(unit.kind == Kind.SPS for unit in parts):
         raise StreamError(
             "the G-PCC stream holds several frames, and only one can be decoded: tmc3 writes them "
             "all with --reconstructedDataPath=frame%04d.ply"
         )
-    if parts[-1].kind in (Kind.SPS, Kind.GPS, Kind.APS):
-        raise damaged("it ends before the G-PCC frame that it announces")
 
 
 def _channels(parts: list[Unit], sequence: Sequence) -> dict[str, Channel]:
