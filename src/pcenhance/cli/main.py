@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import click
 
-from pcenhance.cli import common, decode, doctor, encode, info, train, upsample, view
+from pcenhance.cli import bench, common, decode, doctor, encode, info, train, upsample, view
 from pcenhance.cli import eval as evaluate
 from pcenhance.errors import PcenhanceError
 
@@ -17,7 +17,7 @@ def program() -> None:
     """A learned codec and upsampler for coloured point clouds."""
 
 
-for module in (encode, decode, info, evaluate, view, upsample, train, doctor):
+for module in (encode, decode, info, evaluate, view, bench, upsample, train, doctor):
     program.add_command(module.command)
 
 
