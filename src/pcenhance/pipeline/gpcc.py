@@ -27,6 +27,7 @@ __all__ = ["decode", "recognises"]
 _STRENGTHS = (6, 6)
 _LOWEST_QP = 22
 _FEWEST_COLOUR_BYTES = 32  # in a slice; fewer hold little but its mean, and PoAE would be guessing
+_LONGEST_PERIOD = 1 << 16  # in cells; PoGE moves a tile by several, within a Morton key
 _LINE = 4096  # coordinates on which to try TMC13's rounding
 _MOST_MISPLACED = _LINE // 100
 
@@ -93,8 +94,10 @@ def _can_refine(cells: np.ndarray, about: Survey) -> bool:
     TMC13 scales in float32, which misplaces them far from the origin.
     """
     scale = about.scale
-    # A cell gives a few times the voxels of a flat sheet at most.
+    # A cell gives up to about twice the voxels of a flat sheet through it.
     if scale >= 1 or 2 * len(cells) > MAX_POINTS * max(scale, MIN_SCALE) ** 2:
+        return False
+    if scale.numerator > _LONGEST_PERIOD:
         return False
     if scale < MIN_SCALE:  # PoGE's voxels are then coarser than the source's anyway
         return max(-cells.min(), cells.max()) < 1 << 20
