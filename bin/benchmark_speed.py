@@ -143,9 +143,10 @@ def main(
     with tempfile.TemporaryDirectory(prefix="pcenhance-speed-") as folder:
         ply, big = Path(folder, "cloud.ply"), Path(folder, "large.ply")
         apart(write_copies, cloud, ply)
-        apart(write_copies, cloud, big, 20_000, floats)
-        for codec in codecs:
-            round_trip(big, codec)  # so that no timed run compiles loops
+        for kind in {False, floats}:  # so that no timed run compiles loops
+            apart(write_copies, cloud, big, 20_000, kind)
+            for codec in codecs:
+                round_trip(big, codec)
         rows = {
             "single": against_plain(ply, codecs, repeats, lambda c: round_trip(ply, c)),
             "batch": against_plain(ply, codecs, repeats, lambda c: batch_trip(ply, c, frames)),

@@ -81,23 +81,15 @@ class Measurer:
 
     def _warm_up(self, cloud: PointCloud, recipe: Recipe, raw: bool) -> None:
         """Code a small patch first, so that no point pays for imports or for loading loops."""
-        kind = (
-            recipe.method,
-            recipe.colour,
-            recipe.lossless,
-            recipe.scale > 0.5,
-            raw,
-            *recipe.models,
-        )
-        if recipe.method != "plain" and kind not in self._warm:
-            distances = np.abs(cloud.xyz - cloud.xyz[len(cloud) // 2].astype(np.float64)).sum(
-                axis=1
-            )
-            count = min(_WARM_UP_POINTS, len(cloud))
-            self._encoder(
-                cloud.take(np.argpartition(distances, count - 1)[:count]), recipe
-            )().decode()
-            self._warm.add(kind)
+        paths = recipe.colour, recipe.lossless, recipe.scale > 0.5, *recipe.models
+        kind = raw, recipe.method, *paths
+        if recipe.method == "plain" or kind in self._warm:
+            return
+        offsets = cloud.xyz - cloud.xyz[len(cloud) // 2].astype(np.float64)
+        count = min(_WARM_UP_POINTS, len(cloud))
+        patch = cloud.take(np.argpartition(np.abs(offsets).sum(axis=1), count - 1)[:count])
+        self._encoder(patch, recipe)().decode()
+        self._warm.add(kind)
 
     @cached_property
     def _ply(self) -> Path:
