@@ -30,6 +30,11 @@ def test_a_sample_gives_the_whole_clouds_spacing():
     assert spacing(xyz) == pytest.approx(1, rel=0.1)
 
 
+def test_duplicates_do_not_narrow_the_spacing():
+    wall = np.indices((30, 30, 1)).reshape(3, -1).T * 4
+    assert spacing(np.repeat(wall, 20, axis=0)) == pytest.approx(4, rel=0.1)
+
+
 @pytest.mark.parametrize("count", [20, 5000])
 def test_only_far_points_are_left_out_of_the_bulk(count):
     xyz = np.random.default_rng(0).random((count, 3))

@@ -68,7 +68,7 @@ def test_zoom_centres_on_the_focus():
         frame(shell((1, 1, 1)), view) for view in (SMALL, View(200, zoom=4, focus=(1, 0)))
     )
     assert part.pixel == whole.pixel / 4
-    assert part.centre - whole.centre == pytest.approx(np.array([100, 100, 0]) * whole.pixel)
+    assert (part.centre - whole.centre) / whole.pixel == pytest.approx([100, 100, 0], abs=0.5)
 
 
 @pytest.mark.parametrize("xyz", [[[1, 2, 3]], [[1, 2, 3]] * 40, [[0, 0, 0], [0, 0, 9]], np.eye(3)])

@@ -39,10 +39,11 @@ def command(
     console: common.Console,
 ) -> None:
     """Measure the cloud REC against the original REF, by the rules of MPEG's pc_error."""
+    # Searching Numba's objects for cycles, as it loads and at exit, is a quarter of a quick run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     from pcenhance.threads import available_cores, limited_openmp
 
-    # At exit Python would search all of Numba's objects for cycles: a fifth of a quick run.
-    atexit.register(gc.freeze)
     size = None if stream is None else len(common.read_stream(stream))
     original, result = pcenhance.read(reference), pcenhance.read(decoded)
     with console.progress("measuring") as progress, limited_openmp(threads or available_cores()):

@@ -7,6 +7,7 @@ import numpy as np
 from pykdtree.kdtree import KDTree
 
 from pcenhance.grid import morton
+from pcenhance.grid.rows import row_hashes
 from pcenhance.jit import kernel
 
 _SAMPLE = 60_000
@@ -64,6 +65,9 @@ def box(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def spacing(xyz: np.ndarray) -> float:
     """The side of the square of surface that a typical point has to itself."""
     some = sample(xyz)
+    if len(np.unique(row_hashes(some.T))) < 0.99 * len(some):  # twins cover nothing more
+        xyz = xyz[np.unique(row_hashes(xyz.T), return_index=True)[1]]
+        some = sample(xyz)
     count = min(_NEIGHBOURS, len(some))
     probes = np.ascontiguousarray(some[:: len(some) // _PROBES + 1])
     reach = KDTree(some).query(probes, k=count)[0].reshape(len(probes), -1)[:, -1]

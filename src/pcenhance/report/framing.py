@@ -57,8 +57,8 @@ def frame(xyz: np.ndarray, view: View) -> Camera:
     middle, sides = box(points @ axes.T)
     pixel = _MARGIN * (sides[:2].max() or 1.0) / view.size
     shares = np.clip(_MARGIN * sides[:2] / pixel / view.size, _NARROWEST, 1)
-    width, height = np.rint(shares * view.size).astype(int).tolist()
-    middle[:2] += np.subtract(view.focus, 0.5) * (width, -height) * pixel
+    middle[:2] += np.subtract(view.focus, 0.5) * (1, -1) * shares * view.size * pixel
+    width, height = np.rint(np.clip(shares * view.zoom, shares, 1) * view.size).astype(int).tolist()
     return Camera(origin + middle @ axes, axes, pixel / view.zoom, width, height)
 
 
