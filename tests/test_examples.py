@@ -1,6 +1,7 @@
 """The `sh` and `python` blocks of README.md and docs/*.md, run in order for each page.
 
-A page runs in a folder of the sample files below. The line above a block may hold it back:
+A page runs in a folder of the sample files below, and its Python has the clouds `original`,
+`decoded` and `decodes`. The line above a block may hold it back:
 
     <!-- not run: the reason -->
     <!-- needs tmc3 -->
@@ -28,7 +29,7 @@ ROOT = Path(__file__).parent.parent
 NOT_RUN = {
     r"pip install|make ": "it installs",
     r"pcenhance train ": "it trains for minutes",
-    r"bin/(benchmark_upsampling|figures|fuzz_stream)\.py": "it takes minutes, or needs a data set",
+    r"bin/(benchmark_\w+|fuzz_stream)\.py": "it takes minutes, or needs a data set",
 }
 # These are supplied unless the first line of the page to mention them makes them.
 MADE_BY = {"out.bin": "pcenhance encode", "rec.ply": "pcenhance decode"}
@@ -110,11 +111,15 @@ def test_examples_run(page, samples, tmp_path, monkeypatch, request):
         if next((line for line in lines if name in line), "").startswith(maker):
             Path(name).unlink()
 
-    names, skipped = {"__name__": "__main__", "pcenhance": pcenhance}, None
+    original, decoded = (pcenhance.read(samples / name) for name in ("in.ply", "rec.ply"))
+    names = {"__name__": "__main__", "pcenhance": pcenhance}
+    names |= {"original": original, "decoded": decoded, "decodes": [decoded]}
+    skipped = None
     for example in RUN[page]:
         try:
             if example.mark == "needs tmc3":
-                request.getfixturevalue("tmc3")
+                folder = request.getfixturevalue("tmc3").parent
+                monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{folder}")
             if example.language == "python":
                 exec(compile(example.code, example.place, "exec"), names)
             else:
