@@ -36,10 +36,11 @@ def write_seeds(folder: Path) -> None:
     xyz = np.concatenate([voxels.xyz[:40] * 0.37, [[1e30, 0, 0]]])
     properties = {"label": np.arange(41) // 9, "time": np.arange(41.0)}
     scan = pcenhance.PointCloud(xyz, voxels.rgb[:41] / 255, properties, {"note": b"text"})
-    cases = [(voxels, "r02"), (voxels, "r04"), (scan, "r03"), (scan, None), (scan.take([40]), None)]
+    cases = [(voxels, {"rate": "r02"}), (voxels, {"rate": "r04"}), (voxels, {"quality": 8})]
+    cases += [(scan, {"qp": 40.5}), (scan, {}), (scan.take([40]), {})]
     folder.mkdir(parents=True, exist_ok=True)
-    for index, (cloud, rate) in enumerate(cases):
-        data = pcenhance.encode(cloud, codec="builtin", rate=rate, toolkit=TOOLKIT)
+    for index, (cloud, settings) in enumerate(cases):
+        data = pcenhance.encode(cloud, codec="builtin", toolkit=TOOLKIT, **settings)
         (folder / f"seed{index}").write_bytes(data[:-4])
 
 

@@ -24,7 +24,7 @@ def encode(
     target_size: int | str | None = None,
     rate: str | None = None,
     scale: Fraction | float | str | None = None,
-    qp: int | None = None,
+    qp: float | None = None,
     lossless: bool = False,
     enhance: str = "all",
     voxel_size: float | None = None,

@@ -5,8 +5,15 @@ from typing import TypeVar, cast
 
 import numba
 
+from pcenhance.errors import OutputError
+
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    except RuntimeError as error:  # neither the package's folder nor the user's is writable
+        raise OutputError(
+            "there is nowhere to keep compiled loops: set NUMBA_CACHE_DIR to a writable folder"
+        ) from error

@@ -14,7 +14,7 @@ import pcenhance
 from pcenhance import PointCloud, Toolkit, decode, encode
 from pcenhance.nn.torch_device import TorchDevice
 
-SETTINGS = [{"rate": "r02"}, {"rate": "r04"}, {"lossless": True}]
+SETTINGS = [{"rate": "r02"}, {"rate": "r04"}, {"quality": 7}, {"lossless": True}]
 
 
 def outcome(cloud, toolkit, **settings):

@@ -107,7 +107,11 @@ class Encode(Job):
     def _convert(self, source: Source, target: Target, progress: Progress) -> Result:
         toolkit, cloud = self.tools.toolkit, read_cloud(source)
         data = pcenhance.encode(cloud, **vars(self.settings), toolkit=toolkit, progress=progress)
-        facts = {"input_points": len(cloud), "bpp": 8 * len(data) / len(cloud)}
+        facts = {
+            "input_points": len(cloud),
+            "bpp": 8 * len(data) / len(cloud),
+            "target_bytes": self.settings.target_bytes(len(cloud)),
+        }
         about = asdict(pcenhance.describe(data))
         return Result({**facts, **about, "left_out": dict(cloud.left_out)}, target.put(data))
 

@@ -17,6 +17,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any, NoReturn, TypeVar
 
 from pcenhance.batch.workers import Workers
+from pcenhance.garbage import collect_rarely
 
 T = TypeVar("T")
 _GRACE_SECONDS = 5  # for a worker that is told to stop inside a long compiled loop
@@ -78,6 +79,7 @@ def _ctrl_c_deferred() -> Iterator[None]:
 
 
 def _begin(lifeline: Connection, threads: int) -> None:
+    collect_rarely()
     os.environ["OMP_NUM_THREADS"] = str(threads)  # libraries size their pools when they load
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=_watch, args=(lifeline,), daemon=True).start()

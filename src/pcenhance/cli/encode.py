@@ -14,6 +14,7 @@ from pcenhance.pipeline.settings import (
     ENHANCEMENTS,
     LADDER,
     RATES,
+    TARGET_SHARE,
     Settings,
 )
 
@@ -38,7 +39,7 @@ def _names(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.option("--target-size", metavar="SIZE", help="At most this many bytes, as in 500k or 2M.")
 @click.option("--rate", type=click.Choice(list(RATES)), help="A scale and QP from the UGAE paper.")
 @click.option("--scale", metavar="S", help="Geometry scale, such as 0.25 or 3/4.  [default: 1/2]")
-@click.option("--qp", type=int, help="Colour step, from 4 (finest) to 51.  [default: 28]")
+@click.option("--qp", type=float, help="Colour step, from 4 (finest) to 51.  [default: 28]")
 @click.option("--lossless", is_flag=True, help="Keep every point and value exactly.")
 @click.option(
     "--enhance",
@@ -70,9 +71,13 @@ def _notes(facts: Facts) -> list[str]:
         coding = [f"lossless, {facts['input_points']:,} points"]
     else:
         coding = [f"lossy, {facts['input_points']:,} → {facts['points']:,} points"]
-        coding += [f"scale {facts['scale']}"] + [f"QP {facts['qp']}"] * (facts["qp"] is not None)
+        coding += [f"scale {facts['scale']}" + " refined" * ("refinement" in facts["identities"])]
+        coding += [f"QP {facts['qp']}"] * (facts["qp"] is not None)
+    size = [f"{facts['total_bytes']:,} bytes ({facts['bpp']:.4g} bpp)"]
+    if facts["total_bytes"] < TARGET_SHARE * (facts["target_bytes"] or 0):
+        size += [f"the most that can be reached under the target of {facts['target_bytes']:,}"]
     return [
         *coding,
-        f"{facts['total_bytes']:,} bytes ({facts['bpp']:.4g} bpp)",
+        *size,
         f"{facts['codec']} codec" + " (decoding needs tmc3)" * (facts["codec"] == "tmc13"),
     ]

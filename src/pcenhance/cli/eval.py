@@ -1,7 +1,5 @@
 """`pcenhance eval`."""
 
-import atexit
-import gc
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,9 +37,6 @@ def command(
     console: common.Console,
 ) -> None:
     """Measure the cloud REC against the original REF, by the rules of MPEG's pc_error."""
-    # Searching Numba's objects for cycles, as it loads and at exit, is a quarter of a quick run.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     from pcenhance.threads import available_cores, limited_openmp
 
     size = None if stream is None else len(common.read_stream(stream))

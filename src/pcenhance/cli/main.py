@@ -9,6 +9,7 @@ import click
 from pcenhance.cli import bench, common, decode, doctor, encode, info, train, upsample, view
 from pcenhance.cli import eval as evaluate
 from pcenhance.errors import PcenhanceError
+from pcenhance.garbage import collect_rarely
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -22,6 +23,7 @@ for module in (encode, decode, info, evaluate, view, bench, upsample, train, doc
 
 
 def main() -> NoReturn:
+    collect_rarely()
     # Being told to stop unwinds as Ctrl-C does, so that children and temporary files go too.
     signal.signal(signal.SIGTERM, lambda *_: _fail("terminated", 143))
     try:

@@ -1,7 +1,7 @@
 """What coding runs on: the device, the models and the base codecs, each loaded once."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -44,20 +44,16 @@ class Toolkit:
                 raise ModelError(f"{path}: give at most one file for each of {', '.join(KINDS)}")
             self._own[model.kind] = model
         self._loading = threading.RLock()
-        self._networks: dict[tuple[str, bool], ExactOps] = {}
+        self._networks: dict[Model | Path, ExactOps] = {}
         self._codecs: dict[str, Codec] = {}
 
     @cached_property
     def device(self) -> Device:
         return open_device(self._device_name, self.threads)
 
-    def network(self, kind: str, *, shipped: bool = False) -> ExactOps:
-        own = kind in self._own and not shipped
-        with self._loading:
-            if (kind, own) not in self._networks:
-                model = self._own[kind] if own else Model.load(_SHIPPED / f"{kind}.safetensors")
-                self._networks[kind, own] = ExactOps(model, self.device)
-        return self._networks[kind, own]
+    def network(self, kind: str) -> ExactOps:
+        """The one that encodes."""
+        return self._network(self._own.get(kind) or _SHIPPED / f"{kind}.safetensors")
 
     def codec(self, name: str) -> Codec:
         """`auto` is TMC13 where it has been set up for this tool, and otherwise `builtin`."""
@@ -65,14 +61,12 @@ class Toolkit:
             name = "tmc13" if locate.configured(self.tmc3) else "builtin"
         with self._loading:
             if name not in self._codecs:
-                self._codecs[name] = (
-                    self._tmc13() if name == "tmc13" else self._builtin(shipped=False)
-                )
+                self._codecs[name] = self._tmc13() if name == "tmc13" else next(self._builtins())
         return self._codecs[name]
 
     def network_of_stream(self, kind: str, identity: bytes) -> ExactOps:
-        for shipped in (False, True):
-            if (ops := self.network(kind, shipped=shipped)).model.identity == identity:
+        for ops in self._every_network(kind):
+            if ops.model.identity == identity:
                 return ops
         raise _other_weights(f"{kind} weights {identity.hex()}")
 
@@ -88,8 +82,9 @@ class Toolkit:
                 f"the stream needs a tmc3 that behaves as {identity.hex()}, and this one behaves "
                 f"as {codec.identity.hex()}: give the build that encoded it with --tmc3"
             )
-        if (codec := self._builtin(shipped=True)).identity == identity:
-            return codec
+        for codec in self._builtins():
+            if codec.identity == identity:
+                return codec
         raise _other_weights(f"octree and colour weights {identity.hex()}")
 
     def _tmc13(self) -> Codec:
@@ -97,10 +92,24 @@ class Toolkit:
 
         return Tmc13Codec(locate.find(self.tmc3), threads=self.threads)
 
-    def _builtin(self, *, shipped: bool) -> Codec:
+    def _builtins(self) -> Iterator[Codec]:
         from pcenhance.codecs.builtin.codec import BuiltinCodec
 
-        return BuiltinCodec(*(self.network(kind, shipped=shipped) for kind in ("octree", "colour")))
+        for octree in self._every_network("octree"):
+            for colour in self._every_network("colour"):
+                yield BuiltinCodec(octree, colour)
+
+    def _every_network(self, kind: str) -> Iterator[ExactOps]:
+        """The one that encodes, then all shipped ones: those of earlier releases stay."""
+        yield self.network(kind)
+        yield from map(self._network, sorted(_SHIPPED.glob(f"{kind}*.safetensors")))
+
+    def _network(self, source: Model | Path) -> ExactOps:
+        with self._loading:
+            if source not in self._networks:
+                model = source if isinstance(source, Model) else Model.load(source)
+                self._networks[source] = ExactOps(model, self.device)
+        return self._networks[source]
 
 
 def _other_weights(which: str) -> StreamError:

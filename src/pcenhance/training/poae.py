@@ -64,7 +64,7 @@ class PoaeTask(ExactTask):
             f"Y gain in dB, {codec.name} at QP {qp}": [
                 _code(sample, codec, qp, rng) for sample in dense[:: len(dense) // 8 + 1]
             ]
-            for codec in codecs
+            for codec in dict.fromkeys(codecs)
             for qp in (28, 40, 51)
         }
 

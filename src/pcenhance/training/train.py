@@ -56,7 +56,7 @@ def _task(model: str, data: Path, cache: Path, seed: int, toolkit: Toolkit) -> T
     if model == "poae":
         codecs = [toolkit.codec("builtin")]
         with suppress(Tmc13Error):
-            codecs.insert(0, toolkit.codec("tmc13"))
+            codecs += [toolkit.codec("tmc13")] * 3  # it leaves PoAE far more to mend
         return PoaeTask(corpus, device, codecs)
     tasks = PogeTask, RefinementTask, OctreeTask, ColourTask
     return next(task for task in tasks if task.kind == model)(corpus, device)

@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 from torch import Tensor, nn
 
+from pcenhance.grid.vectors import between, dot, vector
 from pcenhance.jit import kernel
 from pcenhance.upsampling.layers import HIDDEN, WIDTH, gather, head, max_pool, put, to_world, unit
-from pcenhance.upsampling.patches import NEIGHBOURS, Patches, between, dot, in_frame, vector
+from pcenhance.upsampling.patches import NEIGHBOURS, Patches, in_frame
 from pcenhance.upsampling.slices import Over, at_once
 
 _ROUNDS = (NEIGHBOURS, 16, 12, 12)  # neighbours that each round reads

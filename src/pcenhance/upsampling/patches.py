@@ -9,11 +9,9 @@ import numpy as np
 from pykdtree.kdtree import KDTree
 
 from pcenhance.grid.pca import moments
-from pcenhance.grid.vectors import Vector, between, dot, vector
+from pcenhance.grid.vectors import Vector, between, dot
 from pcenhance.jit import kernel
 from pcenhance.upsampling.slices import Over, at_once
-
-__all__ = ["NEIGHBOURS", "Patches", "between", "dot", "in_frame", "local_frames", "vector"]
 
 NEIGHBOURS = 32  # the paper's k, the point itself included
 

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pcenhance.grid.vectors import between, dot, vector
 from pcenhance.jit import kernel
 from pcenhance.upsampling.fem import magnify
 from pcenhance.upsampling.layers import HIDDEN, WIDTH, gather, head, put, unit
-from pcenhance.upsampling.patches import Patches, between, dot, in_frame, vector
+from pcenhance.upsampling.patches import Patches, in_frame
 
 _VOTERS = 5
 _CHANNELS = 12

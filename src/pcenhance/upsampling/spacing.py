@@ -3,8 +3,8 @@
 import numpy as np
 from pykdtree.kdtree import KDTree
 
+from pcenhance.grid.vectors import between, dot, vector
 from pcenhance.jit import kernel
-from pcenhance.upsampling.patches import between, dot, vector
 from pcenhance.upsampling.slices import Over
 
 HEXAGONAL = (4 / 3) ** 0.25  # the distance between points that have unit area each, at best
