@@ -24,9 +24,9 @@ from pcenhance.pipeline.toolkit import Toolkit
 
 __all__ = ["decode", "recognises"]
 
-_STRENGTHS = (6, 6)
+_STRENGTHS, _STARVED_STRENGTHS = (6, 6), (4, 4)
 _LOWEST_QP = 22
-_FEWEST_COLOUR_BYTES = 32  # in a slice; fewer hold little but its mean, and PoAE would be guessing
+_FEWEST_COLOUR_BYTES = 32  # in a slice; fewer hold little but its mean, so PoAE knows less
 _LONGEST_PERIOD = 1 << 16  # in cells; PoGE moves a tile by several, within a Morton key
 _LINE = 4096  # coordinates on which to try TMC13's rounding
 _MOST_MISPLACED = _LINE // 100
@@ -76,15 +76,16 @@ def _with_poae(cloud: PointCloud, cells: np.ndarray, about: Survey, toolkit: Too
     colour = about.channels.get(COLOUR)
     if cloud.rgb is None or not colour or not colour.plain_raht:
         return cloud
-    starved = colour.size < _FEWEST_COLOUR_BYTES * len(about.slices)
-    if colour.qp is None or colour.qp < _LOWEST_QP or starved:
+    if colour.qp is None or colour.qp < _LOWEST_QP:
         return cloud
+    starved = colour.size < _FEWEST_COLOUR_BYTES * len(about.slices)
+    strengths = _STARVED_STRENGTHS if starved else _STRENGTHS
     ops, rgb = toolkit.network("poae"), cloud.rgb.copy()
     for rows in _slices(about):
         keys = morton.to_keys(cells[rows] - morton.low_corner(cells[rows]))
         for part in np.array_split(np.argsort(keys), -(-len(keys) // TILE_POINTS)):
             at = part + rows.start
-            rgb[at] = poae.enhance(ops, keys[part], rgb[at], colour.qp, "tmc13", _STRENGTHS)
+            rgb[at] = poae.enhance(ops, keys[part], rgb[at], colour.qp, "tmc13", strengths)
     return replace(cloud, rgb=rgb)
 
 

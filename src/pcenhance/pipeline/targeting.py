@@ -10,6 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from pcenhance.enhance import poge_network
 from pcenhance.errors import InputError
 from pcenhance.grid import tiles, voxelising
 from pcenhance.limits import MAX_DENOMINATOR, MAX_QP, MIN_QP
@@ -21,8 +22,8 @@ from pcenhance.pipeline.settings import DEFAULT_QUALITY, LADDER, TARGET_SHARE, l
 
 # The ladder, carried on at both ends. A place between two of these mixes their settings.
 _PATH = {
-    -6: (Fraction(1, MAX_DENOMINATOR), MAX_QP),
-    0: (Fraction(1, 12), MAX_QP),
+    -12: (Fraction(1, MAX_DENOMINATOR), MAX_QP),
+    0: (poge_network.MIN_SCALE, MAX_QP),
     **LADDER,
     10: (Fraction(1), MIN_QP),
 }
@@ -32,6 +33,7 @@ _PLACE_SLOPE, _QP_SLOPE = 0.6, 0.12  # of the logarithms of all bytes, and of co
 _QP_SLACK = 7  # a QP further from the ladder's would starve colour or geometry
 _TRIES = 12
 _PATCHES, _STRIDE, _SMALLEST_PATCH = 64, 9, 1000
+_FEW_CELLS = 6  # points for each cell
 _POGE_BYTES = 7  # the most that PoGE's fields add for each tile
 
 
@@ -96,12 +98,22 @@ class _Search:
         secant, place = Secant(_PLACE_SLOPE, *self._ends), float(DEFAULT_QUALITY)
         sizes: dict[int, _Size] = {}
         while (step := round(place)) not in sizes:
-            qp = _qp(step)
-            sizes[step] = _Size.of(_draft(self._sample, step).finish(qp), qp, self._weight)
-            place = secant.after(step, sizes[step].at(qp) / self._aim)
+            sizes[step] = self._expected(step)
+            place = secant.after(step, sizes[step].at(_qp(step)) / self._aim)
         # The ladder's own scales code better and faster than those between them.
         other = sizes[step].qp_for(self._aim, _qp(step))
         return place if other is None else step, other, secant.slope
+
+    def _expected(self, step: int) -> _Size:
+        draft, qp = _draft(self._sample, step), _qp(step)
+        cells = sum(part.tile.cells for part in draft.shaped)
+        if not 0 < _FEW_CELLS * cells < len(self._sample.cloud):
+            return _Size.of(draft.finish(qp), qp, self._weight)
+        # The sample is then mostly edges, and the whole cloud's cells are quick to code. RAHT gives
+        # about the same bytes on them as on PoGE's points at a QP 3 higher for each doubling.
+        doublings = math.log2(sum(part.tile.points for part in draft.shaped) / cells)
+        rough = _draft(replace(self._job, enhance="none"), step)
+        return _Size.of(rough.finish(legal_qp(max(qp - 3 * doublings, MIN_QP))), qp)
 
     def lossless(self) -> bytes | None:
         """The exact stream, if it fits."""

@@ -1,0 +1,23 @@
+"""Imports point one way, down the table in docs/architecture.md."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+PACKAGE = ROOT / "src" / "pcenhance"
+
+
+def test_imports_point_down_the_architecture_table():
+    table = (ROOT / "docs" / "architecture.md").read_text().split("| Package |")[1].split("\n\n")[0]
+    rows = [re.findall(r"`(\w+)`", line.split("|")[1]) for line in table.splitlines()[2:]]
+    depth = {name: place for place, names in enumerate(rows) for name in names}
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} <= depth.keys()
+
+    upward = []
+    for path in PACKAGE.rglob("*.py"):
+        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        imports = re.findall(r"from pcenhance(?:\.| import )(\w+)", path.read_text())
+        if not own.startswith("__"):  # the public names, and the program
+            here = depth.get(own, len(rows))
+            upward += [(path.name, name) for name in imports if depth.get(name, len(rows)) < here]
+    assert not upward
