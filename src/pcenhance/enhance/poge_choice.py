@@ -42,8 +42,8 @@ class _Result:
 
 
 def affordable_views(scale: Fraction) -> int:
-    """Low scales have few cells, so several runs take about as long as one does at 1/2."""
-    return min(max(int(1 / (2 * scale) ** 2), 1), len(VIEWS))
+    """Low scales have few cells, so several runs take no more than twice as long as one at 1/2."""
+    return min(max(int(1 / (8 * scale**2)), 1), len(VIEWS))
 
 
 def choose(trial: Trial, density: int, views: int) -> tuple[Choice, int] | None:

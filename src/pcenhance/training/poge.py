@@ -17,12 +17,12 @@ from pcenhance.training.exact_task import ExactTask, round_count
 
 SHAPE = network.Shape(
     stages=(Stage(64, 16, 2, 3), Stage(96, 24, 1, 1), Stage(96, 24, 1, 0, patch=64)),
-    tail=Stage(128, 24, 0, 2),
+    tail=Stage(128, 24, 0, 5),
 )
-_RATES = [Fraction(1, 8), Fraction(1, 4), Fraction(1, 2), Fraction(3, 4), Fraction(7, 8)]
-_RATE_SHARES = [0.27, 0.27, 0.26, 0.11, 0.09]
-_ANY_SCALE_SHARE = 0.18
-_CROPS, _CELLS = 4, 1600
+_RATES = [Fraction(scale) for scale in ("1/8", "1/4", "1/3", "1/2", "2/3", "3/4", "7/8")]
+_RATE_SHARES = [0.25, 0.25, 0.1, 0.27, 0.05, 0.04, 0.04]
+_ANY_SCALE_SHARE = 0.12
+_CROPS, _CELLS = 5, 1800
 
 
 @dataclass(frozen=True, eq=False)
