@@ -23,7 +23,7 @@ def test_each_voxel_of_a_cell_has_its_own_slot(across):
 
 
 @pytest.mark.parametrize("scale", list(map(Fraction, ["1/8", "1/5", "3/8", "1/2", "7/8"])))
-@pytest.mark.parametrize(("evenness", "block"), [(0, 0), (4, 0), (0, 1)])
+@pytest.mark.parametrize(("evenness", "block"), [(0, 0), (1, 0), (7, 0), (0, 1), (4, 1)])
 def test_top_k_gives_k_distinct_voxels_that_fill_exactly_the_cells(
     cloud, toolkit, scale, evenness, block
 ):
@@ -40,6 +40,20 @@ def test_ties_go_to_the_earlier_candidate():
     flat = poge.Candidates(corners, logits, np.zeros(1, np.int32))
     voxels = poge.nearest_voxels(flat.ranked(0, 0).top(4))
     assert voxels.tolist() == [[0, 0, 0], [0, 0, 1], [0, 1, 0], [2, 0, 0]]
+
+
+def test_an_even_ranking_spreads_points_over_a_doubtful_sheet(toolkit):
+    corners = np.indices((2, 2, 1)).reshape(3, -1).T * 8
+    logits = np.full((4, 8, 8, 8), -600, np.int16)
+    logits[..., 3], logits[0, :, :, 3:5] = -30, -20
+    doubtful = poge.Candidates(corners, logits, toolkit.network("poge").model.tables["sigmoid"])
+    sheet = np.indices((16, 16)).reshape(2, -1).T
+
+    def widest_hole(evenness):
+        points = poge.nearest_voxels(doubtful.ranked(evenness, 0).top(100))[:, :2]
+        return np.abs(sheet[:, None] - points).max(axis=2).min(axis=1).max()
+
+    assert widest_hole(1) == 1 < widest_hole(0)
 
 
 def test_no_voxel_leaves_the_bounds(cloud, toolkit):

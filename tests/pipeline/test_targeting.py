@@ -37,7 +37,7 @@ def test_a_target_is_met_from_just_under(cloud, codec, size):
 def test_a_target_is_met_without_colour(cloud, codec):
     data = encode(cloud.xyz, codec=codec, target_bpp=0.5)
     assert 0.95 * 0.5 <= 8 * len(data) / len(cloud) <= 0.5
-    assert "poge" in describe(data).identities
+    assert len({"poge", "refinement"} & set(describe(data).identities)) == 1
 
 
 @pytest.mark.parametrize("bpp", [2, 14, 50])

@@ -22,8 +22,8 @@ _CLOSED, _CLOSED_IF_NARROW = Fraction(3, 4), Fraction(2, 3)
 """That count as a share of the same count one level up, where small gaps have closed. Less will
 do above a scale of 1/2, where few voxels are in doubt."""
 _SURE = Fraction(3, 5)
-"""The confidence below which holes outweigh strays, so that more and evener points are better."""
-_POINTS_PER_DOUBT, _EVENNESS_PER_DOUBT, _MOST_EVENNESS = Fraction(5, 4), 16, 4
+"""The confidence below which holes outweigh strays, so that more points are better."""
+_POINTS_PER_DOUBT = Fraction(1, 3)
 
 
 def is_surface(cells: poge.Cells) -> bool:
@@ -44,7 +44,7 @@ def voxels(ops: ExactOps, cells: poge.Cells) -> np.ndarray:
     candidates = poge.predict(ops, cells, DENSITY_STEPS, affordable_views(cells.scale))
     expected, confidence = expectation(candidates)
     doubt = max(_SURE - confidence, Fraction(0))
-    ranking = candidates.ranked(min(round(_EVENNESS_PER_DOUBT * doubt), _MOST_EVENNESS), 0)
+    ranking = candidates.ranked(int(doubt > 0 or 2 * cells.scale < 1), 0)
     count = ranking.feasible(round(expected * (1 + _POINTS_PER_DOUBT * doubt)))
     return poge.nearest_voxels(ranking.top(count))
 

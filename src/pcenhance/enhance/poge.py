@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
+from pcenhance.enhance import covering
 from pcenhance.enhance import poge_network as network
 from pcenhance.errors import StreamError
 from pcenhance.grid import morton, scaling
@@ -19,7 +21,7 @@ SUBSTEPS = 16
 VIEWS = ((0, 1, 2), (1, 2, 0), (2, 0, 1), (2, 1, 0), (0, 2, 1), (1, 0, 2))
 _ABSENT = -(1 << 15)
 _BEST = (1 << 15) - 1
-_CHEQUER = 112
+_LEAST_LOGIT, _MOST_COVERING = -220, 4_000_000  # of the voxels that an even ranking considers
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +67,21 @@ class Candidates:
         if 1 << block > self.logits.shape[1]:
             raise StreamError("the stream is damaged: it asks PoGE for cubes wider than a cell")
         scores = _block_scores(self.logits, self.sigmoid, block) if block else self.logits
-        chequers = np.indices(scores.shape[1:]).sum(axis=0).ravel() % 2 * (0 if block else _CHEQUER)
-        scores = _evened(scores.reshape(len(scores), -1), evenness, chequers).reshape(scores.shape)
-        return Ranking(self, block, scores, _at_least(scores.ravel()))
+        relative = _evened(scores.reshape(len(scores), -1), evenness if block else 0)
+        ranking = Ranking(self, block, relative.reshape(scores.shape))
+        return self._covering(ranking, evenness) if evenness and not block else ranking
+
+    def _covering(self, plain: "Ranking", evenness: int) -> "Ranking":
+        likely = int(plain.at_least[_BEST - 8 * _LEAST_LOGIT])
+        chosen = plain.first(min(likely, _MOST_COVERING))
+        voxels = _positions(chosen, self.corners, self.logits, self.sigmoid, 0) // SUBSTEPS
+        chances = self.sigmoid[self.logits.take(chosen) + LIMIT]
+        taken = plain.scores.take(chosen) == _BEST
+        scores = np.full_like(plain.scores, _ABSENT)
+        scores.put(
+            chosen, np.where(taken, _BEST, covering.scores(voxels, chances, taken, evenness))
+        )
+        return Ranking(self, 0, scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,20 +91,27 @@ class Ranking:
     candidates: Candidates
     block: int
     scores: np.ndarray
-    at_least: np.ndarray  # how many candidates have each score or more, from _BEST down
+
+    @cached_property
+    def at_least(self) -> np.ndarray:
+        """How many candidates have each score or more, from _BEST down."""
+        return _at_least(self.scores.ravel())
 
     def feasible(self, count: int) -> int:
         """The nearest count that gives every cell a point and needs no more than there are."""
         return min(max(count, len(self.scores)), int(self.at_least[-2]))
 
-    def top(self, count: int) -> np.ndarray:
-        """(count, 3) positions in SUBSTEPS, each nearest to a different voxel."""
+    def first(self, count: int) -> np.ndarray:
+        """The ascending flat indices of the best `count`."""
         if count != self.feasible(count):
             raise StreamError("the stream is damaged: it asks PoGE for an impossible point count")
         rank = int(np.searchsorted(self.at_least, count))
         ties = count - (int(self.at_least[rank - 1]) if rank else 0)
-        source = self.candidates
-        chosen = _above(self.scores.ravel(), _BEST - rank, ties, count)
+        return _above(self.scores.ravel(), _BEST - rank, ties, count)
+
+    def top(self, count: int) -> np.ndarray:
+        """(count, 3) positions in SUBSTEPS, each nearest to a different voxel."""
+        chosen, source = self.first(count), self.candidates
         return _positions(chosen, source.corners, source.logits, source.sigmoid, self.block)
 
 
@@ -170,13 +191,13 @@ def _moments(
 
 
 @kernel
-def _evened(scores: np.ndarray, evenness: int, chequers: np.ndarray) -> np.ndarray:
+def _evened(scores: np.ndarray, evenness: int) -> np.ndarray:
     result = np.empty_like(scores)
     for cell in range(len(scores)):
         best = scores[cell].argmax()
         for column in range(scores.shape[1]):
             score = scores[cell, column]
-            even = 8 * score + evenness * (chequers[column] - scores[cell, best])
+            even = 8 * score - evenness * scores[cell, best]
             result[cell, column] = _ABSENT if score == _ABSENT else even
         if scores[cell, best] != _ABSENT:
             result[cell, best] = _BEST

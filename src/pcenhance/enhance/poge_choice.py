@@ -74,13 +74,14 @@ def _search(judge: "_Judge", trial: Trial) -> Iterator[_Result]:
         if block and 2 * cells * (across >> block) ** 2 < count:
             return
         previous = None
-        for evenness in (0, 1, 2, 3, 4, 6):
+        for evenness in (0, 1, 2, 3, 4, 6) if block else range(5):
             ranking = trial.candidates.ranked(evenness, block)
             if ALL * ranking.feasible(count) < FEWEST * count:
-                return
+                break
             result = _best_share(judge, ranking, evenness)
             yield result
-            if (previous and previous < result) or not result.holes_dominate:
+            worth_covering = across > 2 and not block and not evenness
+            if (previous and previous < result) or not (result.holes_dominate or worth_covering):
                 break
             previous = result
 

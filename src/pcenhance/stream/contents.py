@@ -44,9 +44,8 @@ class Choice:
     views: int = 1
     """How many runs of the network are averaged, from 1 to 6."""
     evenness: int = 0
-    """Plain Top-K thickens the surface where the network is sure and leaves holes where it is not.
-    Each step takes an eighth of a cell's best logit off all of them, and favours voxels in a
-    chequered pattern, which covers a doubtful region with half the points."""
+    """0 for plain Top-K. Above that, points go more and more where the network is unsure: voxels
+    are ranked by `enhance.covering`, and cubes lose an eighth of their cell's best score a step."""
     block: int = 0
     """Above 0, cubes of 2^block voxels a side are ranked in place of voxels, and each gives a point
     at its centre of probability. That suits clouds too sparse to fill voxels."""
