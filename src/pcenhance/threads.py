@@ -21,6 +21,8 @@ def available_cores() -> int:
 
 @cache
 def _blas() -> ThreadpoolController:
+    import numpy  # noqa: F401  (a library must be loaded to be found)
+
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -52,6 +54,6 @@ def limited_openmp(threads: int) -> Iterator[None]:
 
 @cache
 def _openmp() -> ThreadpoolController:
-    import pykdtree.kdtree  # noqa: F401  (its OpenMP library must be loaded to be found)
+    import pykdtree.kdtree  # noqa: F401  (as in `_blas`)
 
     return ThreadpoolController().select(user_api="openmp")
