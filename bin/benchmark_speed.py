@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""Time whole `pcenhance` processes on CLOUD, which holds coloured voxels, at the default quality.
+"""Time whole `pcenhance` processes at the default quality, on CLOUD or on copies of it.
 
+For single and batch, CLOUD holds coloured voxels.
 T is plain TMC13's encode plus decode of the same binary PLY at r05, in the same run. Peak memory is
 that of the largest process. Use an idle machine.
 """
@@ -23,6 +24,8 @@ import pcenhance
 from pcenhance.pipeline.settings import RATES
 from pcenhance.report.plan import OURS
 
+TABLES = ("single", "batch", "large", "commands")
+SMALL = 300_000
 Rows = Iterator[Sequence[object]]
 """The heads, then the rows."""
 
@@ -44,7 +47,9 @@ def write_copies(cloud: Path, ply: Path, count: int | None = None, floats: bool 
 
     original = pcenhance.read(cloud)
     copy, rows = np.divmod(np.arange(count or len(original)), len(original))
-    xyz, pitch = original.xyz[rows].astype(np.float32), np.ptp(original.xyz, axis=0) + 10.0
+    # A part of the cloud is a slab of it, and so as dense as the whole.
+    rows = np.argsort(original.xyz[:, 1], kind="stable")[rows] if count else rows
+    xyz, pitch = original.xyz[rows].astype(np.float32), np.ceil(1.02 * np.ptp(original.xyz, axis=0))
     xyz[:, 0] += copy % 5 * pitch[0]
     xyz[:, 2] += copy // 5 * pitch[2]
     if floats:
@@ -63,7 +68,8 @@ def plain_seconds(ply: Path) -> float:
 
 
 def run(*arguments: object) -> Cost:
-    words = [sys.executable, "-m", "pcenhance", *map(str, arguments), "--force", "--quiet"]
+    force = ["--force"] * (arguments[0] not in ("info", "eval"))
+    words = [sys.executable, "-m", "pcenhance", *map(str, arguments), *force, "--quiet"]
     began = time.perf_counter()
     with subprocess.Popen(words) as child:
         _, status, usage = os.wait4(child.pid, 0)
@@ -117,9 +123,60 @@ def large(
             yield [codec, f"{count:,}", *(f"{s:.1f} s, {mb:.0f} MB" for s, mb in costs), each]
 
 
+def calls(cloud: "pcenhance.PointCloud", codec: str, ply: Path) -> dict[str, float]:
+    """The seconds of the API call behind each command, and of writing and reading a file."""
+    from pcenhance.report.render import comparison
+
+    seconds = {}
+
+    def timed(name: str, call: Callable[..., Any], *arguments: object, **options: object) -> Any:
+        began = time.perf_counter()
+        result = call(*arguments, **options)
+        seconds[name] = time.perf_counter() - began
+        return result
+
+    data = timed("encode", pcenhance.encode, cloud, codec=codec)
+    decoded = timed("decode", pcenhance.decode, data)
+    timed("info", pcenhance.describe, data)
+    timed("eval", pcenhance.evaluate, cloud, decoded, perceptual=True)
+    timed("view", comparison, cloud, decoded)
+    if len(cloud) <= SMALL:
+        timed("upsample", pcenhance.upsample, cloud, 4)
+    timed("write", pcenhance.write, ply, decoded, force=True)
+    timed("read", pcenhance.read, ply)
+    return seconds
+
+
+def warm_calls(ply: Path, codec: str) -> dict[str, float]:
+    cloud, out = pcenhance.read(ply), ply.with_stem("api")
+    calls(cloud.take(slice(20_000)), codec, out)
+    return calls(cloud, codec, out)
+
+
+def commands(cloud: Path, ply: Path, codec: str, counts: Sequence[int]) -> Rows:
+    """Single runs. Only clouds of up to SMALL points are upsampled."""
+    yield ["", "Points", "Process", "API"]
+    stream, decoded = ply.with_name("stream.bin"), ply.with_name("decoded.ply")
+    for count in counts:
+        apart(write_copies, cloud, ply, count)
+        api = apart(warm_calls, ply, codec)  # which also compiles
+        for words in (
+            ["encode", ply, stream, "--codec", codec],
+            ["decode", stream, decoded],
+            ["info", stream],
+            ["eval", ply, decoded],
+            ["view", ply, decoded, "--out", ply.with_suffix(".png")],
+            *[["upsample", ply]] * (count <= SMALL),
+        ):
+            seconds, mb = run(*words)
+            cost = f"{seconds:.1f} s, {mb:.0f} MB"
+            yield [words[0], f"{count:,}", cost, f"{api.pop(words[0]):.3f} s"]
+        yield from ([name, f"{count:,}", "", f"{seconds:.3f} s"] for name, seconds in api.items())
+
+
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.argument("cloud", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.argument("tables", type=click.Choice(["single", "batch", "large"]), nargs=-1, required=True)
+@click.argument("tables", type=click.Choice(TABLES), nargs=-1, required=True)
 @click.option("--codec", "codecs", type=click.Choice(OURS), multiple=True, default=OURS)
 @click.option("--repeats", type=click.IntRange(1), default=3, help="For single and batch.")
 @click.option("--frames", type=click.IntRange(1), default=8, help="In a batch.")
@@ -128,7 +185,7 @@ def large(
     type=click.IntRange(1),
     multiple=True,
     default=(2_000_000, 20_000_000),
-    help="In a large cloud.",
+    help="For large and commands.",
 )
 @click.option("--floats", is_flag=True, help="Give large clouds positions on no grid.")
 def main(
@@ -151,6 +208,7 @@ def main(
             "single": against_plain(ply, codecs, repeats, lambda c: round_trip(ply, c)),
             "batch": against_plain(ply, codecs, repeats, lambda c: batch_trip(ply, c, frames)),
             "large": large(cloud, big, codecs, points, floats),
+            "commands": commands(cloud, big, codecs[0], points),
         }
         for name in dict.fromkeys(tables):
             heads = next(rows[name])
