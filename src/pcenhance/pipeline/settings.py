@@ -28,7 +28,7 @@ LADDER = {
     6: (Fraction(1, 2), 28),
     7: (Fraction(2, 3), 24),
     8: (Fraction(7, 8), 20),
-    9: (Fraction(1), 15),
+    9: (Fraction(1), 16),  # at 15, TMC13 spends a sixth more bits for 0.3 dB
 }
 """The scale and QP of each quality. Both move at every step, so colourless clouds climb too."""
 DEFAULT_QUALITY = 6
