@@ -9,7 +9,7 @@ from pcenhance.batch.tools import Tools
     ("files", "jobs", "threads", "gigabytes", "shares"),
     [
         (20, None, None, 64, (8, 1)),
-        (20, None, None, 3, (2, 4)),
+        (20, None, None, 4, (2, 4)),
         (20, None, None, 1, (1, 8)),
         (2, None, None, 64, (2, 4)),
         (20, 3, None, 1, (3, 2)),

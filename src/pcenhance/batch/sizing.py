@@ -10,7 +10,7 @@ import psutil
 from pcenhance.batch.jobs import Job
 from pcenhance.threads import available_cores
 
-_TILE_BYTES = 1_300_000_000  # a worker's peak on a full tile, at the costliest rate
+_TILE_BYTES = 1_700_000_000  # a worker's peak on a full tile of a sparse cloud
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 

@@ -99,12 +99,13 @@ def pt_block(ops: Ops, name: str, stage: Stage, level: Level, x: Tensor, index: 
 def _unpool(ops: Ops, name: str, level: Level, above: Tensor, skip: Tensor) -> Tensor:
     """A transposed 2×2×2 convolution at half the width, projected and added to the skip."""
     width = skip.shape[1]
-    spread = ops.rows(
-        len(above), lambda rows: ops.linear(f"{name}.spread", above[rows], 4 * width, relu=True)
-    ).reshape(-1, width // 2)
 
     def join(rows: slice) -> Tensor:
-        own = ops.gather(spread, level.seats[rows, None])
+        # All eight places of every parent at once would take a gigabyte on a sparse tile.
+        seats = level.seats[rows, None]
+        first, last = int(seats[0, 0]) >> 3, int(seats[-1, 0]) >> 3
+        spread = ops.linear(f"{name}.spread", above[first : last + 1], 4 * width, relu=True)
+        own = ops.gather(spread.reshape(-1, width // 2), seats - 8 * first)
         return ops.linear(f"{name}.unpool", own, width, add=skip[rows])
 
     return ops.update(skip, join)
