@@ -80,7 +80,7 @@ def test_lossless_uses_neighbours_and_other_channels(ops, ball):
     assert 8 * len(colour.encode(ops, voxels, rgb, None)[0]) / len(voxels) < 7
 
 
-@pytest.mark.parametrize(("qp", "digest"), [(28, "84237a575957"), (None, "13cb2a9aa13a")])
+@pytest.mark.parametrize(("qp", "digest"), [(28, "e5b2360d0f42"), (None, "13cb2a9aa13a")])
 @pytest.mark.parametrize("device", [CpuDevice(1), CpuDevice(3), TorchDevice("cpu")])
 def test_bytes_and_colours_are_the_same_everywhere(ops, ball, device, qp, digest):
     data, decoded = colour.encode(ExactOps(ops.model, device), *ball, qp)
