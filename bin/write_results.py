@@ -178,7 +178,7 @@ def margins(clouds: Clouds) -> Rows:
     known = ([x for x in column if x is not None] for column in zip(*every.values(), strict=True))
     every["Least"] = [min(column, default=None) for column in known]
     for name, figures in every.items():
-        yield [name, *(number(figure, "+.2f") for figure in figures)]
+        yield [name, *(number(figure, "+z.2f") for figure in figures)]
 
 
 def draco(clouds: Clouds) -> Rows:

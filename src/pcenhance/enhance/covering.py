@@ -53,7 +53,8 @@ def _sweep(
     waiting, ceiling, threshold = np.flatnonzero(~taken), (1 << 15) - 2, 1 << 11
     while len(waiting):
         left = 0
-        for row in waiting:
+        for place in range(len(waiting)):
+            row = waiting[place]
             if scores[row] >= threshold:  # a worth only falls, so the last one bounds it
                 worth = -costs[row]
                 for column in range(27):
