@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from pcenhance import PointCloud, decode, describe, encode, evaluate
+from pcenhance.codecs.builtin.codec import BuiltinCodec
 from pcenhance.errors import InputError
+from pcenhance.pipeline.draft import Job
 from pcenhance.pipeline.secant import Secant
 from pcenhance.pipeline.settings import LADDER, Settings
 
@@ -45,6 +47,20 @@ def test_a_target_is_met_on_a_scan_with_a_costly_property(scan, bpp):
     data = encode(scan, target_bpp=bpp)
     assert 0.95 * bpp <= 8 * len(data) / len(scan) <= bpp
     assert list(decode(data).properties) == ["intensity"]
+
+
+def test_geometry_fills_a_jump_in_size_between_two_qps(cloud, monkeypatch):
+    honest, drafts, draft = BuiltinCodec.encode_colour, [], Job.draft
+
+    def jumping(self, voxels, rgb, qp):
+        data, decoded = honest(self, voxels, rgb, qp)
+        return data + bytes(len(data) // 2 * (qp < 24)), decoded
+
+    monkeypatch.setattr(BuiltinCodec, "encode_colour", jumping)
+    limit = len(encode(cloud, codec="builtin", quality=7)) * 107 // 100
+    monkeypatch.setattr(Job, "draft", lambda job, *more: drafts.append(job) or draft(job, *more))
+    assert 0.95 * limit <= len(encode(cloud, codec="builtin", target_size=limit)) <= limit
+    assert sum(len(job.cloud) == len(cloud) for job in drafts) <= 3
 
 
 def test_a_target_does_not_depend_on_the_order_of_points(cloud):

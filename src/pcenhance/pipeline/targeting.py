@@ -147,16 +147,24 @@ class _Search:
 
     def _try(self, place: float, qp: float) -> _Size:
         """Code one geometry, and its colour at as many QPs as promise to reach the target."""
-        draft, tried = _draft(self._job, place), set()
+        draft, tried = _draft(self._job, place), {}
         secant = Secant(_QP_SLOPE, -MAX_QP, -MIN_QP)
         while qp not in tried:
-            tried.add(qp)
             size = _Size.of(data := draft.finish(qp), qp)
-            size = replace(size, rest=size.rest + self._offer(data, place) - len(data))
+            tried[qp] = size = replace(size, rest=size.rest + self._offer(data, place) - len(data))
             if self._near_enough or size.qp_for(self._aim, _qp(place)) is None:
-                break
+                return size
             qp = legal_qp(-secant.after(-qp, size.colour / (self._aim - size.rest)))
+        under = [qp for qp, size in tried.items() if size.at(qp) < self._aim]
+        if under and place < max(LADDER):
+            self._top_up(place, tried[min(under)])
         return size
+
+    def _top_up(self, place: float, size: _Size) -> None:
+        """TMC13's size can jump over the target between two QPs. Finer geometry fills the gap."""
+        step = (self._aim - size.at(size.qp)) / (_PLACE_SLOPE * size.rest)
+        finer = min(place + step, max(LADDER))
+        self._offer(_draft(self._job, finer).finish(size.qp), finer)
 
     def _offer(self, data: bytes, place: float) -> int:
         """Keep a stream if it is the best so far, and return the bytes that it stands for."""
