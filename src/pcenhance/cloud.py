@@ -82,6 +82,8 @@ class PointCloud:
     gaps: Gaps | None = None
     notes: tuple[str, ...] = ()
     """What its reader had to guess, in short phrases for the user."""
+    metres: tuple[float, float, float] | None = None
+    """Where the file tells, the most metres that a unit on each axis can be."""
 
     def __post_init__(self) -> None:
         xyz = _numbers("xyz", self.xyz)
@@ -138,6 +140,7 @@ class PointCloud:
             measured=last.measured,
             width=last.width,
             notes=last.notes,
+            metres=last.metres,
         )
 
     def __len__(self) -> int:
