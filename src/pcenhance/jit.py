@@ -17,3 +17,13 @@ def kernel(function: Function) -> Function:
         raise OutputError(
             "there is nowhere to keep compiled loops: set NUMBA_CACHE_DIR to a writable folder"
         ) from error
+
+
+def helper(function: Function) -> Function:
+    """A function that only kernels call, and that makes no array.
+
+    It counts no references to its arguments, and has no wrapper for Python to call it by, which
+    saves much of its compile time.
+    """
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))

@@ -63,7 +63,7 @@ class Candidates:
         return Candidates(self.corners[rows], self.logits[rows], self.sigmoid)
 
     def ranked(self, evenness: int, block: int) -> "Ranking":
-        """`evenness` and `block` are described in `stream.contents.Choice`."""
+        """`evenness` and `block` are described in `Choice`."""
         if 1 << block > self.logits.shape[1]:
             raise StreamError("the stream is damaged: it asks PoGE for cubes wider than a cell")
         scores = _block_scores(self.logits, self.sigmoid, block) if block else self.logits

@@ -7,8 +7,8 @@ from fractions import Fraction
 import numpy as np
 from pykdtree.kdtree import KDTree
 
+from pcenhance.enhance.choice import Choice
 from pcenhance.enhance.poge import SUBSTEPS, VIEWS, Candidates, Ranking, nearest_voxels
-from pcenhance.stream.contents import Choice
 
 ALL = 100_000
 FEWEST, MOST = 90_000, 115_000

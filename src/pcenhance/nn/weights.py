@@ -67,13 +67,18 @@ class Model:
     tables: Mapping[str, np.ndarray]
     """Integer look-up tables, stored because `exp` and `log` differ between machines."""
 
-    @cached_property
+    @property
     def identity(self) -> bytes:
-        """Two bytes by which a stream names this model."""
+        """The two bytes by which format 1 names this model."""
+        return self.digest[:2]
+
+    @cached_property
+    def digest(self) -> bytes:
+        """The SHA-256 of everything that decides the model's results."""
         digest = hashlib.sha256(self._description().encode())
         for name, array in sorted(self._arrays().items()):
             digest.update(name.encode() + array.astype(array.dtype.newbyteorder("<")).tobytes())
-        return digest.digest()[:2]
+        return digest.digest()
 
     def to_bytes(self) -> bytes:
         return safetensors.numpy.save(self._arrays(), {"pcenhance": self._description()})
