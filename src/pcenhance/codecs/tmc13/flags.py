@@ -8,8 +8,14 @@ from pcenhance.limits import MAX_QP, MIN_QP
 Flags = tuple[str, ...]
 
 # The default partitioner crashes on large flat clouds. With no bounding box in them, the
-# parameter sets are the same for every cloud.
-_ONE_SLICE = ("--partitionMethod=0", "--enforceLevelLimits=0", "--autoSeqBbox=0")
+# parameter sets are the same for every cloud. tmc3 writes no box unless its size is positive, and
+# a build with assertions aborts on the default size of zero: hence -1.
+_ONE_SLICE = (
+    "--partitionMethod=0",
+    "--enforceLevelLimits=0",
+    "--autoSeqBbox=0",
+    "--seqSizeWhd=-1,-1,-1",
+)
 
 # Geometry that is coded only so that colour can be: fast, whatever its size. Merging duplicates
 # would start a recolouring search that takes longer than all the rest.

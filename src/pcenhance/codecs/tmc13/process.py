@@ -4,6 +4,7 @@ Its exit status alone proves little, it can loop for ever, and it expands `%` in
 run has a private folder with fixed names, a time limit, and outputs that must exist.
 """
 
+import re
 import signal
 import subprocess
 import sys
@@ -29,6 +30,9 @@ _OUTPUT = "output.ply"
 _ENCODE = ("--mode=0", f"--uncompressedDataPath={_INPUT}", f"--compressedStreamPath={_STREAM}")
 _DECODE = ("--mode=1", f"--compressedStreamPath={_STREAM}")
 _RECONSTRUCT = (f"--reconstructedDataPath={_OUTPUT}", "--outputBinaryPly=1")
+_CAUSE = re.compile(r"error|assertion|what\(\):", re.IGNORECASE)
+# glibc puts a whole path and a C++ signature before the words that matter.
+_ASSERTION = re.compile(r".*?([^/\s]+:\d+): .*: (Assertion .* failed)\.$")
 
 
 class Run:
@@ -85,8 +89,8 @@ class Run:
 
     def _failure(self, what: str) -> Tmc13Error:
         lines = self._log.decode(errors="replace").splitlines()
-        causes = (line.strip() for line in lines if "error" in line.lower())
-        cause = next(causes, "")[:200]
+        causes = (line.strip() for line in lines if _CAUSE.search(line))
+        cause = _ASSERTION.sub(r"\2 (\1)", next(causes, ""))[:200]
         return Tmc13Error(f"tmc3 {what}: {cause}" if cause else f"tmc3 {what}")
 
 
