@@ -6,7 +6,7 @@
 A file's name ends with the start of its decoded cloud's SHA-256. `tmc3` must be set up or on PATH.
 """
 
-import hashlib
+import runpy
 import sys
 from pathlib import Path
 from unittest.mock import patch
@@ -17,15 +17,7 @@ from pcenhance import PointCloud, decode, encode
 from pcenhance.grid import tiles
 from pcenhance.sample import sample_cloud
 
-
-def digest(cloud):
-    """Of every value with its name and type, in the decoder's order, and of the metadata."""
-    sha = hashlib.sha256(repr(sorted(cloud.metadata.items())).encode())
-    for name, values in ({"xyz": cloud.xyz, "rgb": cloud.rgb} | dict(cloud.properties)).items():
-        if values is not None:
-            sha.update(f"{name} {values.dtype.name}".encode())
-            sha.update(values.astype(values.dtype.newbyteorder("<")).tobytes())
-    return sha.hexdigest()[:32]
+digest = runpy.run_path(str(Path(__file__).with_name("digest.py")))["digest"]
 
 
 def modes():

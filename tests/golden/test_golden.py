@@ -15,7 +15,7 @@ from pcenhance.stream import container
 
 HERE = Path(__file__).parent
 STREAMS = sorted(HERE.glob("*/*.bin"))
-digest = runpy.run_path(str(HERE / "add.py"))["digest"]
+digest = runpy.run_path(str(HERE / "digest.py"))["digest"]
 
 
 def shipped(kind):
