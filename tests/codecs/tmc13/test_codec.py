@@ -4,7 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from pcenhance.codecs.tmc13 import flags, process, units
+from pcenhance.codecs.tmc13.bits import Bits
 from pcenhance.codecs.tmc13.codec import Tmc13Codec
+from pcenhance.codecs.tmc13.exchange import Points
 from pcenhance.errors import InputError, StreamError, Tmc13Error
 from pcenhance.grid import morton
 
@@ -70,6 +73,15 @@ def test_identity_follows_behaviour_not_the_file(tmc3, codec, fake):
     assert Tmc13Codec(fake(f'exec {real} "$@"')).identity == codec.identity
     other = fake(f'exec {real} --rahtPredictionEnabled=0 "$@"')
     assert Tmc13Codec(other).identity != codec.identity
+
+
+def test_the_box_that_assertions_need_is_not_in_the_stream(tmc3):
+    """Or the identity of released streams would change."""
+    with process.encode(tmc3, Points(SHAPES["cube"]), flags.stored_geometry(False)) as run:
+        bits = Bits(units.split(run.stream())[0].payload)
+    bits.fixed(46)
+    bits.fixed(3 * (bits.number() + 1) + 1)  # the box's origin
+    assert bits.number() == 0  # the bits of its size
 
 
 def test_inexact_lossless_colour_is_caught(tmc3, fake):

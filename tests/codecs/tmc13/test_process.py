@@ -20,6 +20,11 @@ def encode(program):
         ("kill -KILL $$", "ended by signal 9"),
         ("echo banner; echo 'Error: bad' >&2; echo more; exit 3", "status 3: Error: bad$"),
         ("echo 'Error: no file'", "wrote no output: Error: no file$"),
+        (
+            "echo 'tmc3: /src/tmc3/encoder.cpp:1557: pcc::Set pcc::f(const pcc::Set&): "
+            "Assertion `size != 0'\\'' failed.' >&2; kill -ABRT $$",
+            r"signal 6 \(Abort.*\): Assertion `size != 0' failed \(encoder.cpp:1557\)$",
+        ),
     ],
 )
 def test_failures_are_one_line(fake, script, message):
