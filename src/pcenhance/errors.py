@@ -9,6 +9,10 @@ class InputError(PcenhanceError):
     """A cloud, a file or a setting cannot be used."""
 
 
+class DeviceError(InputError):
+    """The GPU is missing, or has failed."""
+
+
 class OutputError(PcenhanceError):
     """A result cannot be written."""
 

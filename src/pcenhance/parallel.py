@@ -1,9 +1,9 @@
-"""Sharing work on many rows among threads, a cache-sized slice at a time."""
+"""Sharing work among threads."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-
-from pcenhance.threads import single_threaded_blas
+from functools import cache
 
 
 def each_slice(rows: range, threads: int, work: Callable[[slice], object]) -> None:
@@ -18,9 +18,19 @@ def each_slice(rows: range, threads: int, work: Callable[[slice], object]) -> No
             for _ in starts:
                 pass
 
-    helpers = min(threads - 1, len(rows) // 2)
-    with single_threaded_blas(), ThreadPoolExecutor(max(helpers, 1)) as pool:
-        running = [pool.submit(drain) for _ in range(helpers)]
+    helpers = [_pool(threads - 1).submit(drain) for _ in range(min(threads, len(rows)) - 1)]
+    try:
         drain()
-        for helper in running:
-            helper.result()
+    finally:  # one that has not begun may be queued behind the very thread that is here
+        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    for error in filter(None, errors):
+        raise error
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, "pcenhance")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child has none of the threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -1,11 +1,13 @@
 import os
 import signal
 from concurrent.futures import BrokenExecutor
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 
+from pcenhance import compiling
 from pcenhance.batch import local
 
 
@@ -52,3 +54,27 @@ def test_being_stopped_leaves_nothing(streams, start, until, fake, tmp_path, sen
     assert stop == signal.SIGKILL or len(errors.strip().splitlines()) == 1
     until(lambda: not any(map(_alive, family)))
     assert not list(scratch.iterdir()) and not list(Path("out").glob("*"))
+
+
+def test_a_hangup_makes_a_worker_clean_up(tmp_path, until):
+    work = f"import tempfile, time\nwith tempfile.TemporaryDirectory(dir={str(tmp_path)!r}): "
+    work += "time.sleep(600)"
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        pytest.skip("hangups are ignored here")
+    with local.processes(1, threads=1) as workers:
+        worker = workers.executor.submit(os.getpid).result()
+        busy = workers.executor.submit(exec, work)
+        until(lambda: list(tmp_path.iterdir()) and psutil.Process(worker).status() == "sleeping")
+        os.kill(worker, signal.SIGHUP)
+        with pytest.raises(BrokenExecutor):
+            busy.result()
+    assert not list(tmp_path.iterdir())
+
+
+def test_one_worker_says_that_the_batch_is_compiling(monkeypatch, capfd):
+    monkeypatch.setattr(compiling, "_listeners", [partial(os.write, 1, b"compiling")])
+    with local.processes(2, threads=1) as workers:
+        work = "from pcenhance import compiling; compiling.announce()"
+        for future in [workers.executor.submit(exec, work) for _ in range(2)]:
+            future.result()
+    assert capfd.readouterr().out == "compiling"

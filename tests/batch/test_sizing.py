@@ -1,7 +1,7 @@
 import pytest
 
 from pcenhance.batch import sizing
-from pcenhance.batch.jobs import Encode
+from pcenhance.batch.jobs import Encode, Upsample
 from pcenhance.batch.tools import Tools
 
 
@@ -62,3 +62,14 @@ def test_a_containers_limits_count(monkeypatch, tmp_path, files):
     monkeypatch.setattr(sizing, "_OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(sizing, "available_cores", lambda: 64)
     assert (sizing.usable_cores(), sizing.free_memory()) == (2, 5000)
+
+
+def test_a_batch_opens_at_most_one_cuda_context(monkeypatch, tmp_path):
+    monkeypatch.setattr(sizing, "free_memory", lambda: 64 * 10**9)
+    monkeypatch.setattr("pcenhance.nn.gpu.has_cuda", lambda: True)
+    files, auto = [tmp_path / "missing.ply"] * 20, Tools(threads=8)
+    assert sizing.share_cores(Encode(tools=Tools(device="cuda", threads=8)), files, None) == (1, 8)
+    assert sizing.share_cores(Upsample(tools=auto, ratio=4), files, None) == (1, 8)
+    assert sizing.share_cores(Encode(tools=auto), files, None) == (8, 1)
+    assert sizing.with_device(Encode(tools=auto), 8).tools.device == "cpu"
+    assert sizing.with_device(Encode(tools=auto), 1).tools.device == "auto"

@@ -1,8 +1,12 @@
+import os
+import subprocess
+import sys
+
+import llvmlite.binding as llvm
 import numpy as np
 import pytest
 import torch
 
-from pcenhance.errors import ModelError
 from pcenhance.grid import morton
 from pcenhance.grid.levels import Level
 from pcenhance.nn import reference
@@ -19,11 +23,16 @@ from pcenhance.pipeline.toolkit import KINDS
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
-@pytest.fixture(params=["numpy", "torch", pytest.param("cuda", marks=needs_cuda)])
+@pytest.fixture(params=["cpu", "torch", pytest.param("cuda", marks=needs_cuda)])
 def device(request):
-    if request.param == "numpy":
+    if request.param == "cpu":
         return CpuDevice(2)
     return TorchDevice("cpu" if request.param == "torch" else "cuda")
+
+
+class ReferenceDevice(CpuDevice):
+    def store(self, x, out):
+        out[:] = reference.value(x)
 
 
 def ops_of(device, **layers):
@@ -31,7 +40,7 @@ def ops_of(device, **layers):
 
 
 def run(ops, function):
-    return ops.output(ops.rows(1, lambda rows: function()))
+    return ops.output(function())
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -101,33 +110,60 @@ def test_a_whole_network_is_close_to_its_float_self_and_equal_on_every_device(de
     torch.manual_seed(0)
     trainable = TrainableOps(torch.device("cpu"))
     floats = network(trainable).detach().numpy() * ONE
-    ops, plain = ops_of(device, **trainable.export()), ops_of(CpuDevice(1), **trainable.export())
+    ops, plain = (
+        ops_of(device, **trainable.export()),
+        ops_of(ReferenceDevice(1), **trainable.export()),
+    )
     exact = ops.output(network(ops))
     assert np.array_equal(exact, plain.output(network(plain)))
     assert (exact - floats).std() < 0.05 * floats.std()
 
 
-def test_a_hosts_autocast_changes_nothing():
-    layer = Layer(
-        np.full((64, 64), 127, np.int8), np.zeros(64, np.int32), np.full(64, 13, np.uint8)
-    )
-    x = np.random.default_rng(4).integers(0, LIMIT, (64, 64))
-    with torch.autocast("cpu", dtype=torch.bfloat16):
-        found = reference.run_layer(ops_of(TorchDevice("cpu"), wide=layer), "wide", x)
-    assert np.array_equal(found, reference.linear(layer, x))
+@pytest.mark.parametrize("width", [1, 2, 7, 24, 64, 65, 130])
+def test_any_shape_of_layers_matches_int64(device, width):
+    rng, rows = np.random.default_rng(width), 97 + width
+    sizes = {"a": (3 * width, width), "b": (2 * width, 4 * width), "c": (2 * width, 3)}
+    sizes |= {"d": (width, width)}
+    layers = {
+        name: Layer.rounded(rng.normal(0, size[0] ** -0.5, size), rng.normal(size=size[1]))
+        for name, size in sizes.items()
+    }
+    ops = ops_of(device, **layers)
+    x = ops.input(rng.integers(-LIMIT, LIMIT + 1, (rows, width)))
+    a = ops.linear("a", ops.gather(x, rng.integers(-1, rows, (rows, 3))), width, add=x)
+    b = ops.linear("b", ops.concat([a, x]), 4 * width, relu=True).reshape(-1, 2 * width)
+    for y in a, b, ops.concat([ops.linear("c", b, 3).reshape(-1, 6), a]):
+        assert np.array_equal(ops.output(y), reference.value(y))
+    expected = reference.linear(layers["d"], x, x)
+    assert np.array_equal(ops.update(x, lambda r: ops.linear("d", x[r], width, add=x[r])), expected)
 
 
-def test_bfloat16_products_are_refused_or_not_in_use():
-    layer = Layer(
-        np.full((64, 64), 127, np.int8), np.zeros(64, np.int32), np.full(64, 13, np.uint8)
-    )
-    x = np.random.default_rng(4).integers(0, LIMIT, (64, 64))
-    torch.set_float32_matmul_precision("medium")
-    try:
-        found = reference.run_layer(ops_of(TorchDevice("cpu"), wide=layer), "wide", x)
-    except ModelError as error:
-        assert "bfloat16" in str(error)
-    else:  # this processor has no bfloat16
-        assert np.array_equal(found, reference.linear(layer, x))
-    finally:
-        torch.set_float32_matmul_precision("highest")
+CHECK_OF_A_CPU = """
+import numpy as np
+from pcenhance.nn import cpu_device, gpu, programs, reference, simd
+from pcenhance.nn.pending import Linear
+from pcenhance.nn.weights import Layer
+
+gpu.tested(cpu_device.CpuDevice(1))
+rng = np.random.default_rng(0)
+for width in (1, 8, 24, 48, 65):
+    layer = Layer.rounded(rng.normal(0, 0.1, (200, width)), rng.normal(size=width))
+    x = (np.sign(layer.weight.T) * np.int16(1023)) >> np.arange(width, dtype=np.int16)[:, None] % 6
+    y = Linear((width, width), layer, np.ascontiguousarray(x), None, -1023)
+    assert np.array_equal(programs.value(y), reference.value(y))
+print(simd.LANES)
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "feature", "lanes"),
+    [("generic", None, 8), ("haswell", "avx2", 8), ("skylake-avx512", "avx512bw", 16)],
+)
+def test_the_kernels_match_int64_when_compiled_for_other_cpus(name, feature, lanes):
+    if feature and not llvm.get_host_cpu_features().get(feature):
+        pytest.skip(f"this CPU has no {feature}")
+    env = os.environ | {
+        "NUMBA_CPU_NAME": name,
+        "NUMBA_CPU_FEATURES": f"+{feature}" if feature else "",
+    }
+    assert int(subprocess.check_output([sys.executable, "-c", CHECK_OF_A_CPU], env=env)) == lanes

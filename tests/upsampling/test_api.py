@@ -8,7 +8,7 @@ from pykdtree.kdtree import KDTree
 
 from pcenhance.cloud import Lattice, PointCloud
 from pcenhance.errors import InputError
-from pcenhance.nn.devices import has_cuda
+from pcenhance.nn.gpu import has_cuda
 from pcenhance.upsampling import api, upsample
 
 

@@ -14,13 +14,16 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExec
 from contextlib import contextmanager
 from functools import partial
 from multiprocessing.connection import Connection, wait
+from multiprocessing.synchronize import Semaphore
 from typing import Any, NoReturn, TypeVar
 
+from pcenhance import compiling
 from pcenhance.batch.workers import Workers
 from pcenhance.garbage import collect_rarely
 
 T = TypeVar("T")
 _GRACE_SECONDS = 5  # for a worker that is told to stop inside a long compiled loop
+_STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @contextmanager
@@ -40,6 +43,7 @@ class _Lanes(Executor):
         self._context = multiprocessing.get_context("spawn")
         # Nothing is ever sent. Only we hold the writing end, so it closes even on SIGKILL.
         self._lifeline, self._held = self._context.Pipe(duplex=False)
+        self._may_announce = self._context.Semaphore(1)
         self._latest: dict[ProcessPoolExecutor, Future[Any]] = {}
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
@@ -50,7 +54,9 @@ class _Lanes(Executor):
             except BrokenExecutor:
                 del self._latest[lane]
                 lane.shutdown()
-        lane = ProcessPoolExecutor(1, self._context, _begin, (self._lifeline, self._threads))
+        announce = partial(_announce, self._may_announce, compiling.listeners())
+        start = partial(_begin, self._lifeline, self._threads, announce)
+        lane = ProcessPoolExecutor(1, self._context, start)
         with _ctrl_c_deferred():
             return self._submit_to(lane, call)
 
@@ -78,11 +84,19 @@ def _ctrl_c_deferred() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _begin(lifeline: Connection, threads: int) -> None:
+def _begin(lifeline: Connection, threads: int, announce: Callable[[], None]) -> None:
     collect_rarely()
+    compiling.when_compiling(announce)
     os.environ["OMP_NUM_THREADS"] = str(threads)  # libraries size their pools when they load
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=_watch, args=(lifeline,), daemon=True).start()
+
+
+def _announce(first: Semaphore, listeners: list[Callable[[], object]]) -> None:
+    """Only the first worker to compile speaks for the batch."""
+    if first.acquire(block=False):
+        for listener in listeners:
+            listener()
 
 
 def _watch(lifeline: Connection) -> NoReturn:
@@ -93,17 +107,26 @@ def _watch(lifeline: Connection) -> NoReturn:
 
 
 def _unwinding(call: Callable[[], T]) -> T:
-    """During a call SIGTERM unwinds, which ends `tmc3` and removes temporary files."""
+    """During a call SIGTERM and SIGHUP unwind, which ends `tmc3` and removes temporary files."""
+    heeded = [  # under `nohup`, SIGHUP stays ignored
+        stop
+        for stop in _STOPS
+        if stop == signal.SIGTERM or signal.getsignal(stop) != signal.SIG_IGN
+    ]
 
-    def stop(*_: object) -> NoReturn:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second would cut the cleaning short
+    def handle(handler: Any) -> None:
+        for stop in heeded:
+            signal.signal(stop, handler)
+
+    def unwind(*_: object) -> NoReturn:
+        handle(signal.SIG_IGN)  # a second would cut the cleaning short
         raise SystemExit
 
     try:
-        signal.signal(signal.SIGTERM, stop)
+        handle(unwind)
         try:
             return call()
         finally:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            handle(signal.SIG_DFL)
     except SystemExit:
         os._exit(1)  # the pool would report it as a result, and wait for more

@@ -72,6 +72,7 @@ class _Dispatcher:
     def __init__(self, job: Job, workers: Workers) -> None:
         self._job, self._workers = job, workers
         job = replace(job, tools=replace(job.tools, threads=workers.threads))
+        job = sizing.with_device(job, workers.slots())
         # The token keeps a cluster from using what it found for an earlier batch, such as a tmc3.
         token = secrets.token_hex(8)
         self._packed = pickle.dumps((job.portable() if workers.remote else job, token))

@@ -21,8 +21,9 @@ class Codec(Protocol):
     def encode_geometry(self, voxels: np.ndarray) -> bytes:
         """Code a set of voxels losslessly."""
 
-    def decode_geometry(self, data: bytes, count: int) -> np.ndarray:
-        """The set of exactly `count` voxels that `data` holds."""
+    def decode_geometry(self, data: bytes, count: int, coarser: int = 0) -> np.ndarray:
+        """The set of exactly `count` voxels that `data` holds, or the set of their ancestors
+        `coarser` octree levels up, which may be much quicker."""
 
     def encode_colour(
         self, voxels: np.ndarray, rgb: np.ndarray, qp: float | None

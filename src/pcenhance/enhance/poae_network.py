@@ -97,7 +97,7 @@ def _features(
 ) -> np.ndarray:
     """(n, 144): presence and YUV less the block's own, for 8 children and 27 neighbours; the
     block's brightness; and room for the hint."""
-    features = np.zeros((len(families), 144), np.float32)
+    features = np.zeros((len(families), 144), np.int16)
     for row in range(len(families)):
         own = first + row
         for column in range(35):

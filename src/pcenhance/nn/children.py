@@ -88,7 +88,7 @@ def certain(bits: np.ndarray) -> np.ndarray:
 @kernel
 def _known(beliefs: np.ndarray, neighbours: np.ndarray, passes: int) -> np.ndarray:
     """(n, 32 × passes): each neighbour's beliefs, and 0 without the neighbour."""
-    known = np.zeros((len(neighbours), passes, 32), np.float32)
+    known = np.zeros((len(neighbours), passes, 32), np.int16)
     words, packed = np.zeros(32, np.int64), beliefs.view(np.int64)
     for row in range(len(neighbours)):
         for column in range(27):

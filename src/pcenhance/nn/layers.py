@@ -59,7 +59,7 @@ def dense(layer: np.ndarray, x: np.ndarray, out: np.ndarray, relu: bool) -> None
         list_rows(jobs, sums, np.int64(x.ctypes.data) + first * x.strides[0], x.strides[0], count)
         for column in range(0, width, PANEL):
             panel, vectors = panel_of(np.int64(layer.ctypes.data), pairs, width, column)
-            simd.accumulate(jobs, count, pairs, weights_of(panel, vectors, 0), vectors, panel)
+            simd.accumulate(jobs, count, pairs, weights_of(panel, vectors), vectors, panel)
             target = np.int64(out.ctypes.data) + first * out.strides[0] + 2 * column
             finish(sums, count, panel, width - column, low, 0, 0, target, out.strides[0])
 
@@ -72,8 +72,8 @@ def panel_of(layer: int, pairs: int, width: int, column: int) -> tuple[int, int]
 
 
 @helper
-def weights_of(panel: int, vectors: int, pair: int) -> int:
-    return panel + (2 + pair) * vectors * VECTOR_BYTES
+def weights_of(panel: int, vectors: int) -> int:
+    return panel + 2 * vectors * VECTOR_BYTES
 
 
 @helper

@@ -13,6 +13,8 @@ ONE = 64
 LIMIT = 1023
 HEAD_WIDTH = 16
 """The widest attention head whose QKᵀ stays under 2^24."""
+PATCH_LIMIT = 256
+"""A slice of rows starts at a multiple of this, which a patch of attention must divide."""
 
 Tensor = Any
 """(rows, channels), of whatever type the `Ops` in use computes with."""

@@ -7,6 +7,8 @@ from pcenhance.nn.ops import LIMIT, ONE
 SOFTMAX_BITS = 14
 SOFTMAX_STEPS = 32
 """Entries of the softmax table for each factor of e."""
+SCORE_BITS = 9
+"""From QKᵀ, which is in 1 / ONE² and is to be divided by √HEAD_WIDTH, to entries of that table."""
 PROBABILITY_BITS = 20
 
 

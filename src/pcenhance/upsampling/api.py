@@ -1,9 +1,9 @@
 """Upsampling a whole cloud: the checks, the change of frame, and the types of the result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from pcenhance.cloud import PointCloud
 from pcenhance.errors import InputError
 from pcenhance.io.output import PathLike
 from pcenhance.metrics.matching import PointSet
-from pcenhance.nn.devices import open_device
+from pcenhance.nn.devices import with_float_device
 from pcenhance.threads import available_cores
 from pcenhance.upsampling.attributes import carry_over
 from pcenhance.upsampling.patches import NEIGHBOURS, Patches
@@ -62,20 +62,24 @@ def upsample(
     from pcenhance.upsampling.workers import in_slices
 
     report = progress or (lambda done: None)
-    network = load_network(weights, device)
-    with in_slices(threads or available_cores(), open_device(device, 1).name) as over:
-        patches = Patches.of(points.xyz, over)
-        surface = LearnedSurface(network, patches, over)
-        report(first := 0.95 * 2 / (2 + ratio))  # an input point takes as long as two new ones
-        xyz = dense_positions(
-            surface,
-            total,
-            np.random.default_rng(seed),
-            over,
-            progress=lambda done: report(first + (0.95 - first) * done),
-        )
-        del surface
-        rgb, properties = carry_over(cloud.take(points.rows), patches.tree, xyz, over)
+
+    def run_on(name: str) -> tuple[np.ndarray, np.ndarray | None, Mapping[str, np.ndarray]]:
+        network = load_network(weights, name)
+        with in_slices(threads or available_cores(), name) as over:
+            patches = Patches.of(points.xyz, over)
+            surface = LearnedSurface(network, patches, over)
+            report(first := 0.95 * 2 / (2 + ratio))  # an input point takes as long as two new ones
+            xyz = dense_positions(
+                surface,
+                total,
+                np.random.default_rng(seed),
+                over,
+                progress=lambda done: report(first + (0.95 - first) * done),
+            )
+            del surface
+            return xyz, *carry_over(cloud.take(points.rows), patches.tree, xyz, over)
+
+    xyz, rgb, properties = with_float_device(device, run_on)
     report(1.0)
     return replace(_placed(cloud, xyz * extent + origin), rgb=rgb, properties=properties)
 
@@ -88,7 +92,7 @@ def load_network(weights: PathLike | None, device: str) -> "SSPUFENet":
     with suppress(OSError):  # which loading reports
         status = path.stat()
         stamp = status.st_ino, status.st_size, status.st_mtime_ns
-    return _network(path, stamp, open_device(device, 1).name)
+    return with_float_device(device, partial(_network, path, stamp))
 
 
 @lru_cache(maxsize=4)

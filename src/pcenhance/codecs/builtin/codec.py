@@ -20,8 +20,8 @@ class BuiltinCodec:
     def encode_geometry(self, voxels: np.ndarray) -> bytes:
         return octree.encode(self._octree, voxels)
 
-    def decode_geometry(self, data: bytes, count: int) -> np.ndarray:
-        return octree.decode(self._octree, data, count)
+    def decode_geometry(self, data: bytes, count: int, coarser: int = 0) -> np.ndarray:
+        return octree.decode(self._octree, data, count, coarser)
 
     def encode_colour(
         self, voxels: np.ndarray, rgb: np.ndarray, qp: float | None

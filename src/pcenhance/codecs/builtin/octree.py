@@ -32,8 +32,8 @@ def encode(ops: ExactOps, voxels: np.ndarray) -> bytes:
     return coder.finish()
 
 
-def decode(ops: ExactOps, data: bytes, count: int) -> np.ndarray:
-    return _Walk(ops, Decoder(data), count, None).run()
+def decode(ops: ExactOps, data: bytes, count: int, coarser: int = 0) -> np.ndarray:
+    return _Walk(ops, Decoder(data), count, None).run(coarser)
 
 
 class _Walk:
@@ -44,19 +44,20 @@ class _Walk:
         self.children = Mixer(sigmoid, _DOUBTS, sets=8, features=self.shape.summary, rate=_RATE)
         self.singles = Mixer(sigmoid, np.array([1]), table_bits=8)
 
-    def run(self) -> np.ndarray:
+    def run(self, coarser: int = 0) -> np.ndarray:
+        """The nodes that many levels above the voxels."""
         depth = None
         if self.voxels is not None:
             depth = np.array([-(-int(self.voxels[-1]).bit_length() // 3)])
         (height,) = self.coder.uniform(np.array([morton.BITS + 1]), depth)
         nodes, lonely = np.zeros(1, np.int64), np.zeros(1, np.int8)
         finished, left, above = [], self.count, 1
-        for below in range(int(height), 0, -1):
+        for below in range(int(height), coarser, -1):
             level = Level(nodes)
             lonely = np.where(np.count_nonzero(level.neighbours >= 0, axis=1) == 1, lonely + 1, 0)
             single, voxels = self._direct(nodes, lonely >= _LONELY_LEVELS, below)
             if len(voxels):
-                finished.append(voxels)
+                finished.append(voxels >> 3 * coarser)
                 level, lonely, left = Level(nodes[~single]), lonely[~single], left - len(voxels)
             nodes = level.keys
             if not 0 < len(level) <= left:
@@ -66,7 +67,7 @@ class _Walk:
             nodes, lonely, above = nodes[parents] << 3 | places, lonely[parents], len(level)
             if len(nodes) > left:
                 break
-        if len(nodes) != left:
+        if not len(nodes) <= left <= len(nodes) << 3 * coarser:
             raise StreamError("the stream is damaged: its geometry has the wrong number of points")
         return np.sort(np.concatenate([nodes, *finished])) if finished else nodes
 

@@ -54,7 +54,7 @@ def features(
     (n, 8) members, all as the blocks are oriented.
     """
     members = np.empty((len(around), 8), np.int32)
-    result = np.empty((len(around), FEATURES), np.float32)
+    result = np.empty((len(around), FEATURES), np.int16)
     scales = np.empty((len(around), 2, 3), np.int64)
     raw = np.empty(FEATURES, np.int64)
     found = np.empty((64, 2), np.uint32)
