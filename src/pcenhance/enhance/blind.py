@@ -8,7 +8,6 @@ from fractions import Fraction
 import numpy as np
 
 from pcenhance.enhance import poge
-from pcenhance.enhance.poge_choice import affordable_views
 from pcenhance.enhance.poge_network import DENSITY_STEPS
 from pcenhance.grid.levels import Level
 from pcenhance.nn.exact import ExactOps
@@ -41,7 +40,7 @@ def is_surface(cells: poge.Cells) -> bool:
 
 def voxels(ops: ExactOps, cells: poge.Cells) -> np.ndarray:
     """(K, 3) the likeliest voxels of a solid surface through the cells."""
-    candidates = poge.predict(ops, cells, DENSITY_STEPS, affordable_views(cells.scale))
+    candidates = poge.predict(ops, cells, DENSITY_STEPS, poge.affordable_views(cells.scale))
     expected, confidence = expectation(candidates)
     doubt = max(_SURE - confidence, Fraction(0))
     ranking = candidates.ranked(int(doubt > 0 or 2 * cells.scale < 1), 0)

@@ -115,6 +115,11 @@ class Ranking:
         return _positions(chosen, source.corners, source.logits, source.sigmoid, self.block)
 
 
+def affordable_views(scale: Fraction) -> int:
+    """Low scales have few cells, so several runs take no more than twice as long as one at 1/2."""
+    return min(max(int(1 / (8 * scale**2)), 1), len(VIEWS))
+
+
 def predict(ops: ExactOps, cells: Cells, density: int, views: int) -> Candidates:
     """The mean of the network's logits over some views, each with the axes in another order."""
     xyz, shape = morton.to_xyz(cells.keys), network.Shape.parse(ops.model.shape)

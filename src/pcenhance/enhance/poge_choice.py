@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
-from pykdtree.kdtree import KDTree
 
 from pcenhance.enhance.choice import Choice
-from pcenhance.enhance.poge import SUBSTEPS, VIEWS, Candidates, Ranking, nearest_voxels
+from pcenhance.enhance.poge import SUBSTEPS, Candidates, Ranking, nearest_voxels
+from pcenhance.enhance.poge import affordable_views as affordable_views
+from pcenhance.grid.nearest import Nearest, squared_distances
 
 ALL = 100_000
 FEWEST, MOST = 90_000, 115_000
@@ -41,17 +41,12 @@ class _Result:
     block: int
 
 
-def affordable_views(scale: Fraction) -> int:
-    """Low scales have few cells, so several runs take no more than twice as long as one at 1/2."""
-    return min(max(int(1 / (8 * scale**2)), 1), len(VIEWS))
-
-
-def choose(trial: Trial, density: int, views: int) -> tuple[Choice, int] | None:
+def choose(trial: Trial, density: int, views: int, threads: int = 1) -> tuple[Choice, int] | None:
     """The best choice, with K as a share of ALL; None if PoGE would not help.
 
     A share of 0 asks for one point in each cell.
     """
-    judge = _Judge(trial)
+    judge = _Judge(trial, threads)
     best = min(_search(judge, trial))
     if best.error >= _WORTHWHILE * max(judge.errors(trial.plain)):
         return None
@@ -106,21 +101,17 @@ def _best_share(judge: "_Judge", ranking: Ranking, evenness: int) -> _Result:
 
 
 class _Judge:
-    """Distances between integers are exact in float64, so every machine makes the same choice."""
+    """Distances between integers are exact, so every machine makes the same choice."""
 
-    def __init__(self, trial: Trial) -> None:
-        self.count, self._whole = len(trial.original), trial.whole
-        self._original = trial.original.astype(np.float64)
-        self._tree = KDTree(self._original)
+    def __init__(self, trial: Trial, threads: int) -> None:
+        self.count, self._whole, self._threads = len(trial.original), trial.whole, threads
+        self._original = trial.original.astype(np.int64)
+        self._tree = Nearest(self._original)
 
     def errors(self, positions: np.ndarray) -> tuple[float, float]:
         """Mean squared distances from the original to `positions`, and back."""
         if self._whole:
             positions = nearest_voxels(positions) * SUBSTEPS
-        decoded = positions.astype(np.float64)
-        return _mean_square(KDTree(decoded), self._original), _mean_square(self._tree, decoded)
-
-
-def _mean_square(tree: KDTree, xyz: np.ndarray) -> float:
-    # Every point is queried: holes and strays then come in pairs, and their luck cancels.
-    return float(tree.query(xyz, sqr_dists=True)[0].mean())
+        # Every point is queried: holes and strays then come in pairs, and their luck cancels.
+        holes = squared_distances(self._original, positions, self._threads)
+        return float(holes.mean()), float(self._tree.squares(positions, self._threads).mean())

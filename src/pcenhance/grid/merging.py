@@ -30,8 +30,6 @@ class Merged:
 
 def merge(xyz: np.ndarray) -> Merged:
     """Group points whose integer coordinates lie in [0, morton.EXTENT)."""
-    keys = morton.to_keys(xyz)
-    order = np.argsort(keys)
-    keys = keys[order]
+    keys, order = morton.sort(morton.to_keys(xyz))
     starts = morton.run_starts(keys)
     return Merged(keys[starts], order, starts)

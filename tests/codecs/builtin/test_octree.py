@@ -44,3 +44,27 @@ def test_the_wrong_count_is_refused(toolkit):
     ops, voxels = toolkit.network("octree"), morton.voxel_set(SHAPES["line"])
     with pytest.raises(StreamError):
         octree.decode(ops, octree.encode(ops, voxels), 3)
+
+
+@pytest.mark.parametrize("name", ["the origin", "line", "clusters", "scattered over 2^21"])
+def test_decoding_can_stop_early(toolkit, name):
+    ops, voxels = toolkit.network("octree"), morton.voxel_set(SHAPES[name])
+    data = octree.encode(ops, voxels)
+    for coarser in (1, 4, 19, 21):
+        found = octree.decode(ops, data, len(voxels), coarser)
+        assert np.array_equal(found, np.unique(voxels >> 3 * coarser))
+
+
+def test_a_walk_stops_where_its_data_ends(toolkit, cloud, monkeypatch):
+    """Past its end a section once read as zeros, which could decode to a million voxels."""
+    ops, voxels, sizes = toolkit.network("octree"), morton.voxel_set(cloud.xyz), []
+    data, predict = octree.encode(ops, voxels), octree.network.predict_children
+
+    def watched(ops, shape, level, *rest):
+        sizes.append(len(level))
+        return predict(ops, shape, level, *rest)
+
+    monkeypatch.setattr(octree.network, "predict_children", watched)
+    with pytest.raises(StreamError, match="does not decode"):
+        octree.decode(ops, data[:24], 1_000_000)
+    assert sum(sizes) < len(voxels) / 10

@@ -65,7 +65,7 @@ class Tmc13Codec:
         corner = int(morton.to_keys(origin[None])[0])
         return stored.pack_geometry(stored.Geometry(planar, corner, payload), len(voxels))
 
-    def decode_geometry(self, data: bytes, count: int) -> np.ndarray:
+    def decode_geometry(self, data: bytes, count: int, coarser: int = 0) -> np.ndarray:
         geometry = stored.unpack_geometry(data, count)
         template = self._template(flags.stored_geometry(geometry.planar), GEOMETRY_ONLY)
         with self._decoding(template | {Kind.GEOMETRY: geometry.payload}, count) as run:
@@ -74,7 +74,8 @@ class Tmc13Codec:
         if len(xyz) == count and xyz.min() >= 0 and xyz.max() < morton.EXTENT:
             voxels = morton.voxel_set(xyz)
             if len(voxels) == count:
-                return voxels
+                voxels >>= 3 * coarser
+                return voxels[morton.run_starts(voxels)]
         raise StreamError(f"the TMC13 geometry does not hold the {count} voxels it should")
 
     def encode_colour(
