@@ -126,7 +126,7 @@ def _build(
         for at in range(np.uint32(nodes[node, _START]), np.uint32(nodes[node, _STOP])):
             x, y, z, leaves[at] = points[at, 0], points[at, 1], points[at, 2], node
             least = min(box[0], x), min(box[1], y), min(box[2], z)
-            box = (*least, max(box[3], x), max(box[4], y), max(box[5], z))
+            box = least + (max(box[3], x), max(box[4], y), max(box[5], z))  # noqa: RUF005
         for column in range(6):
             nodes[node, _BOX + column] = box[column]
 
