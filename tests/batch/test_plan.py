@@ -33,8 +33,8 @@ def folder(tmp_path, monkeypatch):
     ("job", "names"),
     [
         (Encode(), "a.bin b.v2.bin sweep.bin table.bin"),
-        (Decode(), "old.ply renamed.ply sweep.ply"),
-        (Decode(suffix=".laz"), "old.laz renamed.laz sweep.laz"),
+        (Decode(), "old.ply renamed.ply"),
+        (Decode(suffix=".laz"), "old.laz renamed.laz"),
         (Upsample(2.5), "a_x2.5.PLY b.v2_x2.5.laz sweep_x2.5.ply table_x2.5.txt"),
     ],
 )

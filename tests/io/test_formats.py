@@ -10,13 +10,12 @@ from pcenhance import io
 from pcenhance.cloud import PointCloud
 from pcenhance.errors import InputError, OutputError
 
-FORMS = [(s, False) for s in sorted(io.WRITABLE - {".pts"})] + [(".ply", True), (".pcd", True)]
+FORMS = [(s, False) for s in sorted(io.WRITABLE - {".bin"})] + [(".ply", True), (".pcd", True)]
 
 
 @pytest.mark.parametrize(("suffix", "ascii"), FORMS)
 def test_round_trip(cloud, written, monkeypatch, suffix, ascii):
     monkeypatch.setattr("pcenhance.io.columns.BLOCK_ROWS", 64)
-    monkeypatch.setattr("pcenhance.io.rows.BLOCK_ROWS", 512)
     back = io.read(written(suffix, cloud, ascii=ascii))
     is_las = suffix in (".las", ".laz")
     np.testing.assert_allclose(back.xyz, cloud.xyz, rtol=0, atol=1e-8 if is_las else 0)
@@ -55,7 +54,7 @@ def test_unusable_paths(tmp_path, read):
     with pytest.raises(InputError, match="is a folder"):
         io.read(tmp_path)
     with pytest.raises(InputError, match=r"extension is not one of \.ply"):
-        read(".e57", "x")
+        read(".stl", "x")
 
 
 def test_check_format():

@@ -11,6 +11,7 @@ from pcenhance.cloud import Lattice, PointCloud
 from pcenhance.errors import InputError, OutputError
 
 WKT = b'PROJCS["somewhere"]\0'
+FORMAT_1 = {"las": struct.pack("<BBHHH6d", 2, 3, 1, 7, 0, 0.01, 0.01, 0.001, 6e5, 5e6, -7.5)}
 
 
 def make_las(path, point_format=3, one_channel=False):
@@ -54,25 +55,20 @@ def test_round_trip_is_exact(tmp_path, written, point_format, suffix):
     assert np.array_equal(cloud.xyz, las.xyz)
     assert np.array_equal(cloud.properties["height"], las.height)
     assert cloud.lattice == Lattice((0.01, 0.01, 0.001), (6e5, 5e6, -7.5))
-    assert cloud.left_out == {"other LAS records": 1}
+    assert not cloud.left_out
     path = written(suffix, cloud)
     back = laspy.read(path)
     assert back.points.array.tobytes() == las.points.array.tobytes()
     assert (back.header.version, back.header.global_encoding.value) == (las.header.version, 1)
-    assert back.vlrs.get("WktCoordinateSystemVlr")[0].record_data_bytes() == WKT
+    assert (back.evlrs or back.vlrs).get("WktCoordinateSystemVlr")[0].record_data_bytes() == WKT
     assert back.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs[0].no_data == [-99]
-    assert back.header.creation_date is None
-    assert io.read(path).metadata == cloud.metadata
+    assert written(".las", io.read(path)).read_bytes() == (tmp_path / "in.las").read_bytes()
 
 
 def test_waveforms_that_laz_would_damage_are_refused(tmp_path, written):
     make_las(tmp_path / "in.las", 9)
     with pytest.raises(OutputError, match="several scanner channels"):
         written(".laz", io.read(tmp_path / "in.las"))
-
-
-def test_metadata_does_not_depend_on_the_rows(source, written):
-    assert io.read(written(".las", source.take(slice(9, 0, -1)))).metadata == source.metadata
 
 
 def test_positions_off_the_lattice_are_rounded_to_it(source, written):
@@ -121,7 +117,7 @@ def test_a_span_that_would_ruin_the_points_is_refused(written):
 )
 def test_damaged_metadata(source, written, damage):
     with pytest.raises(OutputError, match="LAS metadata is damaged"):
-        written(".las", replace(source, metadata=source.metadata | damage))
+        written(".las", replace(source, metadata=FORMAT_1 | damage))
 
 
 @pytest.mark.parametrize("suffix", [".las", ".laz"])

@@ -53,7 +53,7 @@ def test_header_that_claims_too_much(read, encoding):
 def test_old_header_with_float_colour(read, cell):
     head = "FIELDS x y z rgb\nSIZE 4 4 4 4\nTYPE F F F F\nWIDTH 1\nHEIGHT 1\nDATA ascii\n"
     cloud = read(".pcd", f"{head}1 2 3 {cell}\n")
-    assert (cloud.rgb.tolist(), cloud.metadata) == ([[128, 128, 224]], {})
+    assert cloud.rgb.tolist() == [[128, 128, 224]] and "pcd.viewpoint" not in cloud.metadata
 
 
 def test_deep_colour_and_long_integers_survive(written):

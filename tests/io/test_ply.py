@@ -26,8 +26,8 @@ def test_binary_with_faces_first(read, newline, corners, order, form):
     cloud = read(".ply", head.replace(b"\n", newline) + faces + points)
     assert (cloud.xyz.dtype, cloud.xyz.tolist()) == (np.float32, [[1, 2, 3]])
     assert (cloud.rgb.dtype, cloud.rgb.tolist()) == (np.uint16, [[4, 5, 600]])
-    assert cloud.left_out == {"faces": 2, "non-finite rows": 1}
-    assert cloud.metadata == {}
+    assert cloud.left_out == {"faces": 2}
+    assert cloud.gaps.rows.tolist() == [1]
 
 
 @pytest.mark.parametrize(

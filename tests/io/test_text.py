@@ -3,7 +3,7 @@ import pytest
 
 from pcenhance import io
 from pcenhance.cloud import PointCloud
-from pcenhance.errors import InputError, OutputError
+from pcenhance.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_words_gaps_and_long_integers(read):
     cloud = read(".csv", f'name,x,y,z,t,q\n"a, b",1,2,3,{time},\nc,n/a,2,3,0,1\n')
     assert cloud.properties["t"].tolist() == [time]
     assert np.isnan(cloud.properties["q"]).all()
-    assert cloud.left_out == {"name texts": 2, "non-finite rows": 1}
+    assert cloud.left_out == {"name texts": 2} and cloud.gaps.rows.tolist() == [1]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_words_gaps_and_long_integers(read):
         ("x,y,z\n#DIV/0!,2,3\n4,5,6\n", "line 2: '#DIV/0!'"),
         ("1 2 3 6 7 8 9\n", "colour may start at column 4 or 5"),
         ("1,234\t2\t3\n", "decimals or thousands"),
-        ("lat,lon,alt\n1,2,3\n", "does not name x, y and z"),
+        ("a,b,c\n1,2,3\n", "does not name x, y and z"),
         ("x,y,z,a,a\n1,2,3,4,5\n", "two columns named 'a'"),
         ("".join(f"{i},0.5,1.5,2\n" for i in range(5)), "point numbers"),
         ("1 2 3\n".encode("utf-16"), "save it as UTF-8"),
@@ -97,6 +97,9 @@ def test_csv_names_stay_text_in_spreadsheets(written):
     assert list(io.read(path).properties) == list(cloud.properties)
 
 
-def test_pts_refuses_what_it_cannot_hold(cloud, written):
-    with pytest.raises(OutputError, match="no column for 'curvature'"):
-        written(".pts", cloud)
+def test_float_colour_by_name_is_written_back(read, written):
+    text = "//X;Y;Z;Rf;Gf;Bf;Intensity;Density (r=0.5)\n1\n1.5;2.5;3.5;1;0.5;0.25;0.3;10.5\n"
+    for cloud in (read(".pts", text), io.read(written(".pts", read(".pts", text)))):
+        assert cloud.rgb.tolist() == [[1, 0.5, 0.25]]
+        values = {name: column.tolist() for name, column in cloud.properties.items()}
+        assert values == {"Intensity": [0.3], "Density (r=0.5)": [10.5]}

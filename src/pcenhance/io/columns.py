@@ -1,30 +1,42 @@
-"""Between a cloud and the named columns that file formats hold."""
+"""The named columns that file formats hold, and the way from them to a cloud's parts."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import BinaryIO
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pcenhance.cloud import PointCloud, all_finite, colour_range, from_8bit, to_8bit
+from pcenhance.cloud import PointCloud
 from pcenhance.errors import InputError, OutputError
 from pcenhance.limits import check_size
+from pcenhance.roles import RGB, XYZ
 
 Columns = dict[str, np.ndarray]
+Types = dict[str, np.dtype]
 
-XYZ = ("x", "y", "z")
-RGB = ("red", "green", "blue")
 NORMAL = ("nx", "ny", "nz")
-_COLOUR_NAMES = (RGB, ("r", "g", "b"), ("diffuse_red", "diffuse_green", "diffuse_blue"))
+COLOUR_NAMES = (
+    RGB,
+    ("r", "g", "b"),
+    ("diffuse_red", "diffuse_green", "diffuse_blue"),
+    ("rf", "gf", "bf"),
+)
+SKIPPED = "_"
+"""Among the names that a user gives, a column to leave out."""
 
 BLOCK_ROWS = 1 << 16
 """Rows converted at a time, so that working memory does not grow with the cloud."""
 
 
-def blocks(count: int) -> Iterator[slice]:
-    """Slices that cover `count` rows."""
-    return (slice(start, start + BLOCK_ROWS) for start in range(0, count, BLOCK_ROWS))
+def length(block: Columns) -> int:
+    return len(next(iter(block.values())))
+
+
+def cut(table: Columns) -> Iterator[Columns]:
+    """Views of the rows, a block at a time."""
+    for start in range(0, length(table), BLOCK_ROWS):
+        yield {name: values[start : start + BLOCK_ROWS] for name, values in table.items()}
 
 
 def check_claim(points: int, fields: int, needed: int, held: int) -> None:
@@ -34,11 +46,6 @@ def check_claim(points: int, fields: int, needed: int, held: int) -> None:
     check_size(points, fields - len(XYZ + RGB))
     if needed > held:
         raise InputError(f"it is truncated: too short for the {points:,} points it declares")
-
-
-def split_records(records: np.ndarray) -> Columns:
-    """A view of each field of a structured array."""
-    return {name: records[name] for name in records.dtype.names or ()}
 
 
 def numbered(name: str, count: int) -> list[str]:
@@ -54,108 +61,119 @@ def add(columns: Columns, names: Iterable[str], parts: Iterable[np.ndarray]) -> 
         columns[name] = values
 
 
-def to_cloud(
-    columns: Mapping[str, np.ndarray],
-    left_out: Mapping[str, int] | None = None,
+def find(names: Collection[str], spellings: Iterable[Sequence[str]]) -> list[str]:
+    """The columns that have the first spelling to be found, in any letter case. Or none."""
+    by_lower = {name.lower(): name for name in names}
+    for spelling in spellings:
+        found = [name if name in names else by_lower.get(name, "") for name in spelling]
+        if all(found):
+            return found
+    return []
+
+
+def usual_names(names: Collection[str]) -> list[str]:
+    """The names, with position and colour spelt as a cloud's are."""
+    renamed = dict(zip(find(names, [XYZ]), XYZ, strict=False))
+    renamed |= zip(find(names, COLOUR_NAMES), RGB, strict=False)
+    return [renamed.get(name, name) for name in names]
+
+
+def given_names(columns: Sequence[str] | str) -> list[str]:
+    """Check the names of `--columns`."""
+    listed = columns.split(",") if isinstance(columns, str) else columns
+    names = usual_names([name.strip() for name in listed])
+    kept = [name for name in names if name != SKIPPED]
+    if not set(XYZ) <= set(kept) or not all(kept) or len(set(kept)) < len(kept):
+        raise InputError(
+            f"--columns needs x, y and z, and a name of its own or {SKIPPED} for every column"
+        )
+    return names
+
+
+def to_parts(
+    blocks: Iterable[Columns],
+    count: int,
+    rows: int,
+    *,
     metadata: Mapping[str, bytes] | None = None,
-) -> PointCloud:
-    """Find position and colour by name, and copy the rows that have a finite position."""
-    rest = dict(columns)
-    xyz = _pop_triple(rest, [XYZ])
-    if xyz is None:
-        raise InputError(f"it has no x, y and z, only {list(rest)[:12]}")
-    rgb = _pop_triple(rest, _COLOUR_NAMES)
-    count = len(xyz)
+    left_out: Mapping[str, int] | None = None,
+    width: int = 0,
+    **fields: Any,
+) -> Iterator[PointCloud]:
+    """Copy `count` rows, in blocks of any size, into parts. Position and colour go by name.
+
+    The blocks run out before the last part is made. So their source can make its last checks
+    first, and add to `metadata`.
+    """
     if count == 0:
         raise InputError("it holds no points")
-    if not all_finite(xyz):
-        keep = np.isfinite(xyz).all(axis=1)
-        if not keep.any():
-            raise InputError("it holds no points with a finite position")
-        xyz = xyz[keep]
-        rgb = None if rgb is None else rgb[keep]
-        rest = {name: values[keep] for name, values in rest.items()}
-    counts = {**(left_out or {}), "non-finite rows": count - len(xyz)}
-    return PointCloud(
-        xyz,
-        rgb,
-        {name: _owned(values) for name, values in rest.items()},
-        metadata or {},
-        {name: number for name, number in counts.items() if number},
-    )
+    rows = max(rows // width, 1) * width if width else max(rows, 1)
+    counts = {name: number for name, number in (left_out or {}).items() if number}
+    blocks = iter(blocks)
+    rest = next(blocks)
+    axes, channels = find(rest, [XYZ]), find(rest, COLOUR_NAMES)
+    if not axes:
+        raise InputError(f"it has no x, y and z, only {list(rest)[:12]}")
+    for start in range(0, count, rows):
+        size = min(rows, count - start)
+        xyz = _room((size, 3), [rest[name] for name in axes])
+        rgb = _room((size, 3), [rest[name] for name in channels]) if channels else None
+        properties = {k: _room((size,), [v]) for k, v in rest.items() if k not in axes + channels}
+        targets = properties | dict(zip(axes, xyz.T, strict=True))
+        targets |= zip(channels, () if rgb is None else rgb.T, strict=True)
+        rest = _fill(targets, rest, blocks)
+        if start + size == count and length(rest) + sum(map(length, blocks)):
+            raise InputError(f"it holds more than the {count:,} points it declares")
+        yield PointCloud.from_rows(
+            xyz,
+            rgb,
+            properties,
+            metadata=dict(metadata or {}),
+            left_out={} if start else counts,
+            width=width,
+            **fields,
+        )
 
 
-def _owned(values: np.ndarray) -> np.ndarray:
-    return np.require(values, values.dtype.newbyteorder("="), ["C", "O", "W", "E"])
+def _room(shape: tuple[int, ...], like: list[np.ndarray]) -> np.ndarray:
+    return np.empty(shape, np.result_type(*like).newbyteorder("="))
 
 
-def _pop_triple(columns: Columns, spellings: Sequence[Sequence[str]]) -> np.ndarray | None:
-    by_lower = {name.lower(): name for name in columns}
-    for spelling in spellings:
-        names = [name if name in columns else by_lower.get(name, "") for name in spelling]
-        if all(names):
-            parts = [columns.pop(name) for name in names]
-            triple = np.empty((len(parts[0]), 3), np.result_type(*parts).newbyteorder("="))
-            for axis, part in enumerate(parts):
-                triple[:, axis] = part
-            return triple
-    return None
+def _fill(targets: Columns, rest: Columns, blocks: Iterator[Columns]) -> Columns:
+    """Copy from what is left of one block and then from more. It returns what is left."""
+    at, size = 0, length(targets)
+    while at < size:
+        if not length(rest) and not (rest := next(blocks, {})):
+            raise InputError("it is truncated: it holds fewer points than it declares")
+        taken = min(size - at, length(rest))
+        for name, target in targets.items():
+            target[at : at + taken] = rest[name][:taken]
+        rest = {name: values[taken:] for name, values in rest.items()}
+        at += taken
+    return rest
 
 
-def from_cloud(cloud: PointCloud) -> Columns:
-    """Views of x, y, z, then red, green, blue, then the properties."""
-    columns = dict(zip(XYZ, cloud.xyz.T, strict=True))
-    if cloud.rgb is not None:
-        columns.update(zip(RGB, cloud.rgb.T, strict=True))
-    for name, values in cloud.properties.items():
-        if name in columns:
-            raise OutputError(f"the property {name!r} has the name of a position or colour column")
-        columns[name] = values
-    return columns
-
-
-def with_plain_names(columns: Columns, forbidden: str = r"[^!-~]") -> Columns:
+def plain_names(names: Iterable[str], forbidden: str = r"[^!-~]") -> list[str]:
     """Put `_` for the characters that a header of space-separated ASCII cannot hold."""
-    renamed: Columns = {}
-    for name, values in columns.items():
-        plain = re.sub(forbidden, "_", name)
-        if plain in renamed:
-            raise OutputError(f"two properties would both be named {plain!r} in this format")
-        renamed[plain] = values
-    return renamed
+    plain = [re.sub(forbidden, "_", name) for name in names]
+    if len(set(plain)) < len(plain):
+        twice = max(plain, key=plain.count)
+        raise OutputError(f"two properties would both be named {twice!r} in this format")
+    return plain
 
 
-def cast_exactly(values: np.ndarray, *dtypes: DTypeLike) -> np.ndarray | None:
-    """The values in the first of the types that changes none of them, if there is one."""
-    for dtype in dtypes:
-        if values.dtype == dtype:
-            return values
-        with np.errstate(invalid="ignore", over="ignore"):
-            cast = values.astype(dtype)
-            back = cast.astype(values.dtype)
+def cast_exactly(values: np.ndarray, dtype: DTypeLike) -> np.ndarray | None:
+    """The values in another type, if that changes none of them."""
+    if values.dtype == dtype:
+        return values
+    with np.errstate(invalid="ignore", over="ignore"):
+        cast = values.astype(dtype)
+        back = cast.astype(values.dtype)
         # The way back alone would miss a wrap between signed and unsigned.
-        if np.array_equal(back, values, equal_nan=True) and np.array_equal(cast < 0, values < 0):
-            return cast
-    return None
+        same = np.array_equal(back, values, equal_nan=True) and np.array_equal(cast < 0, values < 0)
+    return cast if same else None
 
 
-def without_float16(values: np.ndarray) -> np.ndarray:
-    """The values in a type that file formats have."""
-    return values.astype(np.float32) if values.dtype == np.float16 else values
-
-
-def exactly_8bit(rgb: np.ndarray) -> np.ndarray | None:
-    """The colours as uint8, if they have no more than 256 evenly spaced levels."""
-    peak = colour_range(rgb)
-    rgb8 = to_8bit(rgb, peak)
-    return rgb8 if rgb8 is rgb or np.array_equal(from_8bit(rgb8, rgb.dtype, peak), rgb) else None
-
-
-def write_records(file: BinaryIO, columns: Columns) -> None:
-    """Write the columns as packed little-endian rows."""
-    dtype = np.dtype([(name, values.dtype.newbyteorder("<")) for name, values in columns.items()])
-    for rows in blocks(len(columns["x"])):
-        records = np.empty(len(columns["x"][rows]), dtype)
-        for name, values in columns.items():
-            records[name] = values[rows]
-        file.write(records.data)
+def without_float16(dtype: np.dtype) -> np.dtype:
+    """A type that file formats have."""
+    return np.dtype(np.float32) if dtype == np.float16 else dtype

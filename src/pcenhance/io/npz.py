@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
@@ -12,20 +13,22 @@ from pcenhance.cloud import PointCloud
 from pcenhance.errors import InputError
 from pcenhance.io import columns
 from pcenhance.limits import check_size
+from pcenhance.roles import RGB, XYZ
 
 _DEFLATE_RATIO = 1032  # the most that one deflated byte can stand for
 
 
-def read(path: Path) -> PointCloud:
+def read_parts(path: Path, rows: int) -> Iterator[PointCloud]:
     """Read the arrays that have a row for each point, and count the others."""
     try:
         with ZipFile(path) as archive:
-            return _read(archive, path.stat().st_size)
+            table, others = _read(archive, path.stat().st_size)
     except (BadZipFile, EOFError, RuntimeError, ValueError, zlib.error) as error:
         raise InputError(f"it is truncated or not a NumPy archive ({error})") from error
+    return columns.to_parts([table], len(table["x"]), rows, left_out={"other arrays": others})
 
 
-def _read(archive: ZipFile, file_size: int) -> PointCloud:
+def _read(archive: ZipFile, file_size: int) -> tuple[columns.Columns, int]:
     members = {m.filename[:-4]: m for m in archive.infolist() if m.filename.endswith(".npy")}
     if "xyz" not in members:
         raise InputError(f"it has no array named xyz, only {list(members)}")
@@ -49,9 +52,10 @@ def _read(archive: ZipFile, file_size: int) -> PointCloud:
         columns.check_claim(count, len(table) + width, needed, held)
         with archive.open(members[name]) as file:
             values = npy.read_array(file, allow_pickle=False).reshape(count, width)
-        names = {"xyz": columns.XYZ, "rgb": columns.RGB}.get(name)
+        values = values.astype(np.uint8) if values.dtype == bool else values
+        names = {"xyz": XYZ, "rgb": RGB}.get(name)
         columns.add(table, names or columns.numbered(name, width), values.T)
-    return columns.to_cloud(table, {"other arrays": len(members) - len(kept)})
+    return table, len(members) - len(kept)
 
 
 def _layout(archive: ZipFile, member: ZipInfo) -> tuple[tuple[int, ...], np.dtype]:

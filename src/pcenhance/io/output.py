@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pcenhance.errors import OutputError
+from pcenhance.io.formats import holds_cloud
 
 PathLike = str | os.PathLike[str]
 _TEMPORARY = ".pcenhance-"
@@ -27,6 +28,11 @@ def check_output(path: PathLike, *, force: bool, inputs: Iterable[PathLike] = ()
                 raise OutputError(f"cannot write {path}: it is not a regular file")
         if os.path.lexists(path) and not force:
             raise _exists(path)
+        if path.is_symlink() and (holds_cloud(path) or holds_cloud(_target(path))):
+            raise OutputError(
+                f"{path} is a link to the cloud {_target(path)}: "
+                "remove the link, or name that file to replace it"
+            )
         folder = _target(path).parent
         if not folder.is_dir():
             raise OutputError(f"cannot write {path}: there is no folder {folder}")

@@ -1,129 +1,96 @@
-"""What a LAS header says besides its points, in the few bytes that a stream carries.
+"""How a LAS file stores each point, and the way between its records and columns."""
 
-las        `_FIXED`
-las.crs    for each coordinate-system record: `_RECORD`, then its data
-las.extra  JSON: for each described or scaled extra-bytes property, the fields of `Extra`
-"""
-
-import json
-import struct
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass
+from functools import cache, cached_property
 
+import laspy
 import numpy as np
-from laspy.point.dims import is_point_fmt_compatible_with_version
+from laspy.point.dims import COMPOSED_FIELDS
 
 from pcenhance.cloud import Lattice
-from pcenhance.errors import InputError, OutputError
+from pcenhance.errors import InputError
+from pcenhance.io import columns
+from pcenhance.io.columns import Columns
+from pcenhance.io.las import extras
+from pcenhance.io.las.envelope import Envelope
+from pcenhance.io.las.extras import Extra
+from pcenhance.limits import check_size
+from pcenhance.roles import RGB, XYZ
 
-# Minor version, point format, global encoding, file source, GPS time offset, scale, offset.
-_FIXED = struct.Struct("<BBHHH6d")
-_RECORD = struct.Struct("<HI")  # record number, length
-_TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8")
-TEXT_BYTES = 32
-"""The room for an extra-bytes name or description."""
+STORED = "_stored"
+"""It ends the name of a scaled property's raw values, where float64 could not give them back."""
 
 
 @dataclass(frozen=True)
-class Extra:
-    """An extra-bytes property, whose value is `stored * scale + offset`."""
+class Dimension:
+    """A standard property: a field of the record, or some bits of one."""
 
-    dtype: str
-    description: str = ""
-    scale: float = 1.0
-    offset: float = 0.0
-    no_data: float | None = None
+    field: str
+    dtype: np.dtype
+    mask: int = 0
 
     @property
-    def scaled(self) -> bool:
-        return (self.scale, self.offset) != (1, 0)
+    def shift(self) -> int:
+        return (self.mask & -self.mask).bit_length() - 1
 
-    def values(self, stored: np.ndarray) -> np.ndarray:
-        """The property in its own units."""
-        return stored.astype(np.float64) * self.scale + self.offset if self.scaled else stored
+    def get(self, records: np.ndarray) -> np.ndarray:
+        values = records[self.field]
+        return (values & self.mask) >> self.shift if self.mask else values
+
+    def stored(self, values: np.ndarray) -> np.ndarray | None:
+        """None if a value does not fit."""
+        cast = columns.cast_exactly(values, self.dtype)
+        if cast is None or not self.mask:
+            return cast
+        return cast << self.shift if cast.max(initial=0) <= self.mask >> self.shift else None
+
+
+@cache
+def dimensions(point_format: int) -> dict[str, Dimension]:
+    """All but X, Y and Z."""
+    dtype = laspy.PointFormat(point_format).dtype()
+    found: dict[str, Dimension] = {}
+    for field in dtype.names[3:]:
+        bits = COMPOSED_FIELDS[point_format].get(field, [(field, 0)])
+        found |= {name: Dimension(field, dtype[field], mask) for name, mask in bits}
+    return found
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How a LAS file stores its points."""
-
-    minor_version: int
     point_format: int
     lattice: Lattice
-    global_encoding: int = 0
-    file_source: int = 0
-    gps_time_offset: int = 0
-    crs: Mapping[int, bytes] = field(default_factory=dict)
-    """The data of each LASF_Projection record, by number."""
-    extras: Mapping[str, Extra] = field(default_factory=dict)
+    extras: Mapping[str, Extra]
 
+    @classmethod
+    def of(cls, envelope: Envelope) -> "Layout":
+        point_format = envelope["format"] & 0x3F  # the top bits mark compression
+        if point_format not in COMPOSED_FIELDS:
+            raise InputError(f"LAS has no point format {point_format}")
+        room = envelope["point_bytes"] - laspy.PointFormat(point_format).size
+        if room < 0:
+            raise InputError(f"its points are too short for point format {point_format}")
+        check_size(0, room // 8)
+        taken = {*XYZ, *RGB, *dimensions(point_format)}
+        found = extras.parse(envelope.find(*extras.RECORD), room, taken)
+        check_size(0, len(found))
+        return cls(point_format, envelope.lattice, found)
 
-def pack(layout: Layout) -> dict[str, bytes]:
-    """The layout as a cloud's metadata."""
-    extras = {name: astuple(e) for name, e in layout.extras.items() if e != Extra(e.dtype)}
-    metadata = {
-        "las": _FIXED.pack(
-            layout.minor_version,
-            layout.point_format,
-            layout.global_encoding,
-            layout.file_source,
-            layout.gps_time_offset,
-            *layout.lattice.scale,
-            *layout.lattice.offset,
-        ),
-        "las.crs": b"".join(
-            _RECORD.pack(key, len(data)) + data for key, data in layout.crs.items()
-        ),
-        "las.extra": json.dumps(extras, separators=(",", ":")).encode() if extras else b"",
-    }
-    return {key: value for key, value in metadata.items() if value}
+    @cached_property
+    def dtype(self) -> np.dtype:
+        """A record. The extras' fields are named by their index."""
+        more = [(str(index), f"<{e.dtype}") for index, e in enumerate(self.extras.values())]
+        return np.dtype(laspy.PointFormat(self.point_format).dtype().descr + more)
 
-
-def unpack(metadata: Mapping[str, bytes]) -> Layout | None:
-    """The layout in a cloud's metadata, if it has one. Nothing in it is trusted."""
-    if "las" not in metadata:
-        return None
-    try:
-        minor, point_format, encoding, source, gps_offset, *numbers = _FIXED.unpack(metadata["las"])
-        if not 1 <= minor <= 5 or not is_point_fmt_compatible_with_version(
-            point_format, f"1.{minor}"
-        ):
-            raise ValueError(f"LAS 1.{minor} has no point format {point_format}")
-        lattice = Lattice(tuple(numbers[:3]), tuple(numbers[3:]))
-        crs = _unpack_crs(metadata.get("las.crs", b""))
-        entries = dict(json.loads(metadata.get("las.extra", b"{}")))
-        extras = {name: _checked(Extra(*entry)) for name, entry in entries.items()}
-    except (
-        InputError,
-        OverflowError,
-        RecursionError,
-        TypeError,
-        ValueError,
-        struct.error,
-    ) as error:
-        raise OutputError(f"the cloud's LAS metadata is damaged: {error}") from error
-    return Layout(minor, point_format, lattice, encoding, source, gps_offset, crs, extras)
-
-
-def _unpack_crs(data: bytes) -> dict[int, bytes]:
-    records, at = {}, 0
-    while at < len(data):
-        key, length = _RECORD.unpack_from(data, at)
-        at += _RECORD.size + length
-        if at > len(data):
-            raise ValueError("a coordinate-system record is cut short")
-        records[key] = data[at - length : at]
-    return records
-
-
-def _checked(extra: Extra) -> Extra:
-    if (
-        extra.dtype not in _TYPES
-        or len(str.encode(extra.description)) > TEXT_BYTES
-        or not all(type(value) is float for value in (extra.scale, extra.offset))
-        or not isinstance(extra.no_data, int | float | None)
-    ):
-        raise ValueError("an extra-bytes description is invalid")
-    if extra.no_data is not None:
-        np.dtype(extra.dtype).type(extra.no_data)  # raises if out of range
-    return extra
+    def columns(self, records: np.ndarray) -> Columns:
+        """World coordinates, and every property in its own units."""
+        axes = zip(XYZ, self.lattice.scale, self.lattice.offset, strict=True)
+        with np.errstate(over="ignore", invalid="ignore"):
+            block = {axis: records[axis.upper()] * scale + offset for axis, scale, offset in axes}
+        block |= {name: each.get(records) for name, each in dimensions(self.point_format).items()}
+        for index, (name, extra) in enumerate(self.extras.items()):
+            columns.add(block, [name], [extra.values(records[str(index)])])
+            if not extra.reversible:
+                columns.add(block, [name + STORED], [records[str(index)]])
+        return block

@@ -1,195 +1,178 @@
 """Writing LAS and LAZ, as the source was laid out or in a layout chosen for the cloud."""
 
-import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import BinaryIO
 
-import laspy
-import lazrs
 import numpy as np
-from laspy.point.dims import OLD_LASPY_NAMES, preferred_file_version_for_point_format
-from laspy.vlrs.vlrlist import VLRList
 
-from pcenhance.cloud import Lattice, PointCloud, colour_range
 from pcenhance.errors import OutputError
-from pcenhance.io import columns
-from pcenhance.io.columns import RGB, XYZ, Columns
-from pcenhance.io.las.layout import TEXT_BYTES, Extra, Layout, unpack
+from pcenhance.io import columns, usual
+from pcenhance.io.columns import Columns
+from pcenhance.io.las import extras, laz, scales
+from pcenhance.io.las.envelope import Envelope, Record
+from pcenhance.io.las.layout import Layout, dimensions
+from pcenhance.io.las.placing import Placing, place, stored
+from pcenhance.io.las.source import SUM_KEY, ZIP_KEY, Checksum, Source, source_in
+from pcenhance.io.table import Table, finite_rows
+from pcenhance.roles import RGB, XYZ
 
-_WITH_COLOUR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}
-_WITHOUT_COLOUR = {coloured: plain for plain, coloured in _WITH_COLOUR.items()} | {8: 6}
-_MAX_RECORD_BYTES = 65535
-_MAX_EXTRAS = _MAX_RECORD_BYTES // 192  # their descriptions share one record
-_MAX_INT = 2**31 - 1
 _WKT_FLAG = 0b10000  # a global-encoding bit that point formats from 6 require
-_DATE_AT = 90
-_FINEST_DIGITS = 30
-_MIN_STEPS = 10_000
-"""Steps across the middle half of the points, below which rounding would show."""
+_SPATIAL_INDEX = (b"LAStools", 30)  # the key of a record that lists points by their numbers
 
 
-def write(file: BinaryIO, cloud: PointCloud, suffix: str, ascii: bool) -> None:
-    """Write the points, rounded to the file's lattice. Unknown properties become extra bytes."""
-    source = unpack(cloud.metadata)
-    layout = _layout(cloud, source)
-    standard, stored, extras = _place_properties(cloud, layout)
-    channels = standard.get("scanner_channel", np.zeros(1))
-    if suffix == ".laz" and layout.point_format >= 9 and channels.min() != channels.max():
-        # lazrs 0.8 does not get its own waveform fields back once the channel changes.
-        raise OutputError("LAZ would damage waveforms from several scanner channels: use .las")
-    header = _header(replace(layout, extras=extras))
-    gain = 1.0
-    if cloud.rgb is not None and not (source and cloud.rgb.dtype == np.uint16):
-        gain = 65535 / colour_range(cloud.rgb)
-    try:
-        backend = laspy.LazBackend.Lazrs
-        writer = laspy.LasWriter(file, header, suffix == ".laz", backend, closefd=False)
-        for rows in columns.blocks(len(cloud)):
-            ints = layout.lattice.nearest(cloud.xyz[rows]).astype(np.int32)
-            points = laspy.PackedPointRecord.zeros(len(ints), header.point_format)
-            points["X"], points["Y"], points["Z"] = ints.T
-            points["return_number"] = points["number_of_returns"] = np.ones(len(ints), np.uint8)
-            if cloud.rgb is not None:
-                rgb = np.nan_to_num(cloud.rgb[rows] * np.float64(gain)).clip(0, 65535).round()
-                points["red"], points["green"], points["blue"] = rgb.astype(np.uint16).T
-            for name, values in standard.items():
-                points[name] = values[rows]
-            for name, values in stored.items():
-                points.array[name] = values[rows]
-            writer.write_points(points)
-        if header.evlrs:
-            writer.write_evlrs(header.evlrs)
-        writer.close()
-    except (laspy.LaspyException, lazrs.LazrsError) as error:
-        file.flush()  # lazrs hides the reason for a failed write, which this raises again
-        raise OutputError(f"LAS encoding failed ({error})") from error
-    file.seek(_DATE_AT)  # laspy insists on a date; zeros mean "unknown" and repeat
-    file.write(bytes(4))
+def write(file: BinaryIO, table: Table) -> None:
+    """The source's own points get its header as it was, and others their counts and bounds."""
+    source = source_in(table.sample.metadata)
+    placing = place(table, source)
+    layout, envelope = placing.layout, _envelope(source, placing)
+    if table.suffix == ".laz":
+        if envelope.gap:
+            table.notes.append("LAZ has no place for the padding after the points")
+        envelope = laz.compressed(envelope, layout, table.sample.metadata.get(ZIP_KEY, b""))
+    tally = _Tally(layout)
+    blocks = _records(table, placing, _colour_gain(table, source), tally)
+    start = file.write(envelope.around(0)[0])
+    if table.suffix == ".laz":
+        laz.write_records(file, envelope, blocks)
+    else:
+        for records in blocks:
+            file.write(records.data)
+    is_same = source and source.layout.lattice == layout.lattice and envelope.count == tally.count
+    if not is_same or table.sample.metadata.get(SUM_KEY) != tally.checksum.pack():
+        extended = envelope.without(*_SPATIAL_INDEX).extended
+        envelope = tally.put_in(replace(envelope, extended=extended))
+    before, after = envelope.around(file.tell() - start)
+    file.write(after)
+    end = file.tell()
+    file.seek(0)
+    file.write(before)
+    file.seek(end)
 
 
-def _layout(cloud: PointCloud, source: Layout | None) -> Layout:
-    known = [source.lattice if source else None, cloud.lattice]
-    bounds = np.array([[axis.min(), axis.max()] for axis in cloud.xyz.T], np.float64).T
-    with np.errstate(over="ignore", invalid="ignore"):
-        lattice = next((each for each in known if each and _fits(each, bounds)), None)
-        lattice = lattice or _decimal_lattice(cloud.xyz, bounds)
-    swap = _WITHOUT_COLOUR if cloud.rgb is None else _WITH_COLOUR
-    if source:
-        point_format = swap.get(source.point_format, source.point_format)
-        minor = max(source.minor_version, 2 if point_format in (2, 3) else 1)
-        return replace(source, minor_version=minor, point_format=point_format, lattice=lattice)
-    candidates = [0, 1, 6] if cloud.rgb is None else [2, 3, 7, 8]
-    point_format = max(candidates, key=lambda each: len(_standard(cloud, each)))
-    has_extras = len(_standard(cloud, point_format)) < len(cloud.properties)
-    minor = 4 if has_extras else int(preferred_file_version_for_point_format(point_format)[-1])
-    return Layout(minor, point_format, lattice, _WKT_FLAG if point_format >= 6 else 0)
-
-
-def _fits(lattice: Lattice, bounds: np.ndarray) -> bool:
-    ints = lattice.nearest(bounds)
-    return bool(ints.min() >= -_MAX_INT - 1 and ints.max() <= _MAX_INT)
-
-
-def _decimal_lattice(xyz: np.ndarray, bounds: np.ndarray) -> Lattice:
-    """The coarsest power of ten that holds the positions, or else the finest that spans them."""
-    centre = (bounds / 2).sum(axis=0)
-    finest = None
-    for digits in range(_FINEST_DIGITS):
-        step = float(f"1e-{digits}")
-        lattice = Lattice((step, step, step), tuple(centre.round(digits)))
-        if not _fits(lattice, bounds):
-            break
-        if all(_holds(lattice, xyz[rows]) for rows in columns.blocks(len(xyz))):
-            return lattice
-        finest = lattice
-    sample = xyz[:: math.ceil(len(xyz) / columns.BLOCK_ROWS)]
-    spread = np.ptp(np.quantile(sample, [0.25, 0.75], axis=0, method="nearest"), axis=0).max()
-    if finest is None or 0 < spread < finest.scale[0] * _MIN_STEPS:
-        raise OutputError("the points span too much for LAS's 32-bit coordinates: use .ply")
-    return finest
-
-
-def _holds(lattice: Lattice, xyz: np.ndarray) -> bool:
-    rounded = lattice.positions(lattice.nearest(xyz))
-    if xyz.itemsize < 8:
-        return np.array_equal(rounded.astype(xyz.dtype), xyz)
-    # Decimals that were parsed and decimals that were multiplied differ in their last bits.
-    return bool((np.abs(rounded - xyz) <= 4 * np.spacing(np.abs(rounded).max(axis=0))).all())
-
-
-def _standard(cloud: PointCloud, point_format: int) -> Columns:
-    """The properties that a dimension of the point format holds exactly."""
-    found = {}
-    for dimension in laspy.PointFormat(point_format).dimensions:
-        name = dimension.name
-        if name in cloud.properties and name not in ("X", "Y", "Z", *RGB):
-            values = columns.cast_exactly(cloud.properties[name], dimension.dtype or np.uint8)
-            if values is not None and (dimension.dtype or values.max() <= dimension.max):
-                found[name] = values
-    return found
-
-
-def _place_properties(
-    cloud: PointCloud, layout: Layout
-) -> tuple[Columns, Columns, dict[str, Extra]]:
-    """Standard dimensions, extra bytes as stored, and the extra bytes' descriptions."""
-    standard = _standard(cloud, layout.point_format)
-    point_format = laspy.PointFormat(layout.point_format)
-    taken = {*XYZ, *point_format.dimension_names, *point_format.dtype().names, *OLD_LASPY_NAMES}
-    stored, extras = {}, {}
-    for name, values in cloud.properties.items():
-        if name in standard:
-            continue
-        key = f"source_{name}" if name in taken else name
-        if len(key.encode(errors="replace")) > TEXT_BYTES or not key.isprintable():
-            raise OutputError(f"LAS needs a name of up to {TEXT_BYTES} printable bytes for {key!r}")
-        if key in stored:
-            raise OutputError(f"two properties would both be named {key!r} in LAS")
-        stored[key], extras[key] = _as_extra(values, layout.extras.get(name))
-    if len(extras) > _MAX_EXTRAS:
-        raise OutputError(f"LAS holds {_MAX_EXTRAS} extra properties, not {len(extras)}: use .ply")
-    return standard, stored, extras
-
-
-def _as_extra(values: np.ndarray, extra: Extra | None) -> tuple[np.ndarray, Extra]:
-    """Store the values as the source did if that is exact, and otherwise as they are."""
-    if extra:
-        with np.errstate(all="ignore"):
-            stored = (values - extra.offset) / extra.scale if extra.scaled else values
-            if extra.scaled and extra.dtype[0] != "f":
-                stored = np.rint(stored)
-            stored = stored.astype(extra.dtype, copy=False)
-            if np.array_equal(extra.values(stored), values, equal_nan=True):
-                return stored, extra
-    values = columns.without_float16(values)
-    return values, Extra(values.dtype.str[1:])
-
-
-def _header(layout: Layout) -> laspy.LasHeader:
-    header = laspy.LasHeader(version=f"1.{layout.minor_version}", point_format=layout.point_format)
-    header.generating_software = "pcenhance"
-    header.scales, header.offsets = np.array(layout.lattice.scale), np.array(layout.lattice.offset)
-    header.global_encoding.value = layout.global_encoding
-    header.file_source_id = layout.file_source
-    header.gps_time_offset = layout.gps_time_offset
-    header.add_extra_dims(
-        [
-            laspy.ExtraBytesParams(
-                name,
-                extra.dtype,
-                extra.description,
-                offsets=np.array([extra.offset]) if extra.scaled else None,
-                scales=np.array([extra.scale]) if extra.scaled else None,
-                no_data=None if extra.no_data is None else np.array([extra.no_data], extra.dtype),
-            )
-            for name, extra in layout.extras.items()
-        ]
+def _envelope(source: Source | None, placing: Placing) -> Envelope:
+    layout, point_format = placing.layout, placing.layout.point_format
+    if source is None:
+        envelope = Envelope.new(4 if layout.extras or point_format >= 6 else 2)
+        envelope = envelope.with_fields(encoding=_WKT_FLAG if point_format >= 6 else 0)
+    else:
+        envelope = source.envelope
+        if point_format != source.layout.point_format and point_format in (2, 3):
+            envelope = envelope.with_fields(minor=max(envelope["minor"], 2))
+    if not placing.is_as_source:
+        envelope = envelope.without(*extras.RECORD)
+        if layout.extras:
+            record = Record(*extras.RECORD, extras.describe(layout.extras), b"Extra Bytes Record")
+            envelope = replace(envelope, records=(record, *envelope.records))
+    return envelope.with_fields(
+        format=point_format,
+        point_bytes=layout.dtype.itemsize,
+        scale=layout.lattice.scale,
+        offset=layout.lattice.offset,
     )
-    for vlr in header.vlrs.get("ExtraBytesVlr"):
-        for entry in vlr.extra_bytes_structs:  # laspy takes these bounds from one point only
-            entry.options &= ~(entry.MIN_BIT_MASK | entry.MAX_BIT_MASK)
-    header.evlrs = VLRList()
-    for record, data in layout.crs.items():
-        records = header.vlrs if len(data) <= _MAX_RECORD_BYTES else header.evlrs
-        records.append(laspy.VLR("LASF_Projection", record, "", data))
-    return header
+
+
+def _colour_gain(table: Table, source: Source | None) -> float:
+    """What stretches colour to 16 bits."""
+    if table.sample.rgb is None or (source and table.types["red"] == np.uint16):
+        return 1.0
+    if table.types["red"] == np.uint8:
+        return 257.0
+    found = usual.DepthFinder.over(table)
+    peak = found.depth.peak if found.high < 256 else 65535
+    if found.low < 0 or found.high > peak:
+        table.notes.append(f"colour outside 0 to {peak} is clipped")
+    elif table.types["red"].kind == "f" and not found.depth.is_8bit:
+        table.notes.append("colour is rounded to 16 bits")
+    return 65535 / peak
+
+
+def _records(table: Table, placing: Placing, gain: float, tally: "_Tally") -> Iterator[np.ndarray]:
+    layout, gaps, moved = placing.layout, 0, 0.0
+    standard = dimensions(layout.point_format)
+    for rows in table:
+        block = finite_rows(rows)
+        gaps += columns.length(rows) - columns.length(block)
+        if not columns.length(block):
+            continue
+        records = np.zeros(columns.length(block), layout.dtype)
+        moved = max(moved, _put_positions(records, block, layout))
+        for name in RGB if "red" in standard else ():
+            records[name] = _stretched(block[name], gain)
+        for name in {"return_number", "number_of_returns"} - placing.standard.keys():
+            records[standard[name].field] |= 1 << standard[name].shift
+        fields: Columns = {}
+        for name, home, field in placing.homes():
+            if (values := stored(name, home, block)) is None:
+                raise OutputError(f"{name} no longer fits the field that it was read from")
+            is_bits = name in placing.standard and standard[name].mask
+            fields[field] = fields.get(field, records[field]) | values if is_bits else values
+        for field, values in fields.items():
+            records[field] = values
+        tally.add(records)
+        yield records
+    if gaps:
+        table.notes.append(f"LAS has no place for {gaps:,} rows without a position")
+    if moved:
+        table.notes.append(f"positions rounded to LAS's scale, by up to {moved:.2g}")
+
+
+def _put_positions(records: np.ndarray, block: Columns, layout: Layout) -> float:
+    """It returns the most that a coordinate moved, if that is more than its type's last digit."""
+    moved = 0.0
+    for axis, scale, offset in zip(XYZ, layout.lattice.scale, layout.lattice.offset, strict=True):
+        values = block[axis].astype(np.float64)
+        with np.errstate(over="ignore", invalid="ignore"):
+            ints = np.rint((values - offset) / scale)
+        if not scales.fits(ints):
+            raise OutputError("the points have left the range of the source's scale: use .ply")
+        records[axis.upper()] = ints
+        if (errors := np.abs(ints * scale + offset - values)).any():
+            digit = np.spacing(np.abs(block[axis] if block[axis].dtype.kind == "f" else values))
+            slack = np.maximum(digit, 8 * np.spacing(abs(offset) + np.abs(values)))
+            moved = max(moved, float(errors.max(initial=0, where=errors > slack)))
+    return moved
+
+
+def _stretched(values: np.ndarray, gain: float) -> np.ndarray:
+    if gain == 1 and values.dtype == np.uint16:
+        return values
+    with np.errstate(over="ignore"):
+        return np.nan_to_num(values * np.float64(gain)).clip(0, 65535).round()
+
+
+class _Tally:
+    """What a header says of its points."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self.checksum, self.count = Checksum(), 0
+        self._by_return = np.zeros(16, np.int64)
+        self._ends: dict[str, tuple[float, float]] = {}
+
+    def add(self, records: np.ndarray) -> None:
+        self.checksum.add(records)
+        self.count += len(records)
+        standard = dimensions(self._layout.point_format)
+        self._by_return += np.bincount(standard["return_number"].get(records), minlength=16)
+        for name in ["X", "Y", "Z", *({"gps_time"} & standard.keys())]:
+            values, (low, high) = records[name].copy(), self._ends.get(name, (np.inf, -np.inf))
+            with np.errstate(invalid="ignore"):
+                values = values[np.isfinite(values)] if name == "gps_time" else values
+            if len(values):
+                self._ends[name] = min(low, values.min()), max(high, values.max())
+
+    def put_in(self, envelope: Envelope) -> Envelope:
+        bounds = np.zeros((2, 3))
+        if self.count:
+            ints = np.array([self._ends[name] for name in "XYZ"]).T
+            bounds = np.sort(self._layout.lattice.positions(ints), axis=0)
+        has_legacy = envelope.minor < 4 or bool(envelope["legacy_count"])
+        return envelope.with_fields(
+            legacy_count=self.count * has_legacy,
+            legacy_by_return=self._by_return[1:6] * has_legacy,
+            count=self.count,
+            by_return=self._by_return[1:],
+            bounds=bounds[::-1].T,
+            time_bounds=self._ends.get("gps_time", (0, 0))[::-1],
+        )

@@ -1,29 +1,23 @@
 """Rows of numbers as text, for every format that has a text form."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from pcenhance.errors import InputError
-from pcenhance.io.columns import (
-    BLOCK_ROWS,
-    RGB,
-    XYZ,
-    Columns,
-    blocks,
-    cast_exactly,
-    without_float16,
-)
+from pcenhance.io import columns
+from pcenhance.io.columns import Columns
 from pcenhance.limits import check_size
 
 Line = tuple[int, str]
 """A line's number in its file, from 1, and its text."""
 
 _MISSING = {"", "na", "n/a", "#n/a", "null"}
+_WINDOWS = re.compile(r"(?i)([-+]?)(?:1\.#(INF)\d*|1\.#(?:[QS]NAN|IND)\d*|nan\(\w*\))")
 
 
 def filled_lines(text: Iterable[str], first: int = 1) -> Iterator[Line]:
@@ -57,19 +51,19 @@ def number(cell: str) -> float | None:
     try:
         return None if "_" in cell else float(cell.replace("−", "-"))
     except ValueError:
-        return None
+        spelt = _WINDOWS.fullmatch(cell)  # as Microsoft's C library prints them
+        return float(f"{spelt[1]}inf" if spelt[2] else "nan") if spelt else None
 
 
-def read_rows(lines: Iterable[Line], dtype: np.dtype, delimiter: str | None = None) -> Columns:
-    """Parse lines into one column for each field of a structured type."""
+def read_blocks(
+    lines: Iterable[Line], dtype: np.dtype, delimiter: str | None = None
+) -> Iterator[tuple[list[Line], Columns]]:
+    """Lines, and their column for each field of a structured type. Floats all become float64."""
     names = dtype.names or ()
     # Parsing as float64 accepts "255.0" for an integer, and is exact for all but 64-bit ones.
     wide = np.dtype([(name, dtype[name] if dtype[name].itemsize == 8 else "f8") for name in names])
-    parts = {name: [np.empty(0, dtype[name])] for name in names}
-    lines, count = iter(lines), 0
-    while block := list(islice(lines, BLOCK_ROWS // 8)):
-        count += len(block)
-        check_size(count)
+    lines = iter(lines)
+    while block := list(islice(lines, max(columns.BLOCK_ROWS // len(names), 1))):
         try:
             texts = [text for _, text in block]
             records = np.loadtxt(texts, wide, None, delimiter, quotechar='"', ndmin=1)
@@ -77,46 +71,21 @@ def read_rows(lines: Iterable[Line], dtype: np.dtype, delimiter: str | None = No
             records = np.empty(0, wide)
         if len(records) != len(block):  # an unclosed quote joins lines
             records = np.array([_parse_line(line, wide, delimiter) for line in block], wide)
-        for name in names:
-            parts[name].append(_narrow(records[name], dtype[name], name, block))
-    return {name: np.concatenate(parts.pop(name)) for name in names}
+        yield block, {name: _narrow(records[name], dtype[name], name, block) for name in names}
 
 
-def read_floats(
-    lines: Iterable[Line], names: Sequence[str], delimiter: str | None = None
-) -> Columns:
-    """Parse lines of a format that declares no types."""
-    return read_rows(lines, np.dtype([(name, np.float64) for name in names]), delimiter)
+def floats(names: Iterable[str]) -> np.dtype:
+    """A row of a format that declares no types."""
+    return np.dtype([(name, np.float64) for name in names])
 
 
-def with_natural_types(table: Columns) -> Columns:
-    """Give integer types to the columns of whole numbers, and one type to position and colour."""
-    coloured = set(RGB) <= set(table)
-    singles = [(name,) for name in table if name not in (XYZ + RGB if coloured else XYZ)]
-    groups = [XYZ, *singles]
-    if coloured and max(table[name].max(initial=0) for name in RGB) != 1:  # 1 is a float's white
-        groups.append(RGB)
-    typed = dict(table)
-    for group in groups:
-        for dtype in (np.int32,) if group == XYZ else (np.uint8, np.uint16, np.int32):
-            cast = {name: _as_integers(table[name], dtype) for name in group}
-            if all(values.dtype == dtype for values in cast.values()):
-                typed |= cast
-                break
-    return typed
-
-
-def _as_integers(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
-    """The values in an integer type if that changes none, not even -0.0, or else as they are."""
-    whole = cast_exactly(values, dtype)
-    return whole if whole is not None and np.array_equal(np.signbit(values), whole < 0) else values
-
-
-def read_counted_rows(lines: Iterable[Line], dtype: np.dtype, count: int) -> Columns:
-    """Parse exactly as many lines as a header declares."""
-    columns = read_rows(islice(lines, count), dtype)
-    check_count(len(next(iter(columns.values()))), count, "points")
-    return columns
+def read_floats(lines: Iterable[Line], names: Sequence[str]) -> Columns:
+    """Parse all the lines of a format that declares no types."""
+    blocks, count = [{name: np.empty(0) for name in names}], 0
+    for taken, block in read_blocks(lines, floats(names)):
+        blocks.append(block)
+        check_size(count := count + len(taken))
+    return {name: np.concatenate([block.pop(name) for block in blocks]) for name in names}
 
 
 def skip_rows(lines: Iterable[Line], count: int, what: str) -> None:
@@ -135,7 +104,9 @@ def check_end(lines: Iterator[Line]) -> None:
     """Refuse rows beyond the declared ones, which would be lost unnoticed."""
     for line_number, text in lines:
         if any(map(str.isdigit, text)):
-            raise InputError(f"line {line_number} is beyond the rows that the header declares")
+            raise InputError(
+                f"line {line_number} is beyond the rows that it declares: correct the count"
+            )
 
 
 def _parse_line(line: Line, dtype: np.dtype, delimiter: str | None) -> tuple[float, ...]:
@@ -159,9 +130,11 @@ def _parse_line(line: Line, dtype: np.dtype, delimiter: str | None) -> tuple[flo
 
 
 def _narrow(values: np.ndarray, dtype: np.dtype, name: str, block: list[Line]) -> np.ndarray:
+    if dtype.kind == "f":
+        return values
     with np.errstate(invalid="ignore", over="ignore"):
         narrow = values.astype(dtype)
-    if dtype.kind != "f" and (wrong := narrow != values).any():
+    if (wrong := narrow != values).any():
         row = int(wrong.argmax())
         raise _misfit(block[row], f"{values[row]:g}", name, dtype)
     return narrow
@@ -171,16 +144,22 @@ def _misfit(line: Line, cell: str, name: str, dtype: np.dtype) -> InputError:
     return InputError(f"line {line[0]}: {cell[:40]!r} does not fit {name}, which is {dtype}")
 
 
-def write_rows(file: BinaryIO, columns: Columns, delimiter: str = " ") -> None:
+def write_rows(file: BinaryIO, block: Columns, delimiter: str = " ") -> None:
     """Write the columns with the fewest digits that read back to the same values."""
-    for rows in blocks(len(columns["x"])):
-        cells = zip(*(_digits(values[rows]) for values in columns.values()), strict=True)
-        file.write(("\n".join(map(delimiter.join, cells)) + "\n").encode())
+    cells = zip(*map(_digits, block.values()), strict=True)
+    file.write(("\n".join(map(delimiter.join, cells)) + "\n").encode())
 
 
 def _digits(values: np.ndarray) -> Iterable[str]:
-    if values.dtype.kind == "f":
-        values = _as_integers(without_float16(values), np.int32)
-    if values.dtype == np.float32:
-        return values.astype(str).tolist()  # Python would print float64's digits
-    return map(repr, values.tolist())
+    if values.dtype.kind != "f":
+        return map(repr, values.tolist())
+    if values.itemsize < 8:  # Python would print float64's digits
+        values = values.astype(np.float32)
+        with np.errstate(invalid="ignore"):
+            # Fewer digits would do for a large whole float32, but not for a reader of float64.
+            whole = (values == np.rint(values)) & (np.abs(values) < 1e15)
+            if not whole.all():
+                digits = values.astype(str)
+                digits[whole] = values[whole].astype(np.float64).astype(str)
+                return [each.removesuffix(".0") for each in digits.tolist()]
+    return [repr(each).removesuffix(".0") for each in values.tolist()]
