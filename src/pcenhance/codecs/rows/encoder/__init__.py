@@ -1,0 +1,1 @@
+"""The searches and choices that only encoding needs."""
