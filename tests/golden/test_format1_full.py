@@ -13,7 +13,7 @@ digest = runpy.run_path(str(HERE / "digest.py"))["digest"]
 
 
 def streams(folder):
-    paths = sorted((FOLDER / folder).glob("*.bin"))
+    paths = sorted(FOLDER.glob(f"{folder}/*.bin"))
     assert paths
     return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem.rsplit("-", 1)[0])
 
@@ -31,7 +31,7 @@ def test_a_stream_decodes_to_its_cloud(path, toolkit, request):
     assert_decodes(path, toolkit)
 
 
-@streams("own")
+@streams("own*")
 def test_a_stream_decodes_with_a_users_own_weights(path):
     """These are random, so that attention and the coarser levels all have an effect."""
     assert_decodes(path, Toolkit(device="cpu", weights=path.parent.glob("*.safetensors")))

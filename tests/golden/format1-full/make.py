@@ -19,6 +19,7 @@ from unittest.mock import patch
 import numpy as np
 
 from pcenhance import PointCloud, Toolkit, decode, encode
+from pcenhance.cloud import Lattice
 from pcenhance.enhance import poae, poge, refinement
 from pcenhance.grid import morton, tiles
 from pcenhance.nn.exact import ExactOps
@@ -26,6 +27,7 @@ from pcenhance.nn.tables import make_tables
 from pcenhance.nn.weights import Layer, Model
 from pcenhance.pipeline import tile_encoder
 from pcenhance.pipeline.geometry import Frame
+from pcenhance.pipeline.settings import Settings
 from pcenhance.sample import sample_cloud
 from pcenhance.stream import container
 from pcenhance.stream.contents import Choice, Stream, Tile
@@ -51,7 +53,7 @@ def painted(xyz, noise=40):
 
 @cache
 def surface(size):
-    """A bumpy ring on a flat floor: about 2.3 size² voxels."""
+    """A bumpy ring on a flat floor: about 2.4 size² voxels."""
     u, v = np.meshgrid(*(np.linspace(0, 2 * np.pi, k * size) for k in (5, 2)), sparse=True)
     tube = size * (0.12 + 0.01 * np.sin(9 * u) * np.cos(5 * v))
     ring = size * 0.35 + tube * np.cos(v)
@@ -129,12 +131,33 @@ def forced(cloud, choices, tile_points, **settings):
 
 
 def every_choice(scale, blocks):
+    """A tile for each, too far apart to be in each other's halos."""
     pairs = [(evenness, block) for block in range(blocks) for evenness in range(8)]
     densities = cycle([8, 0, 12, 16, 17, 30, 63])
-    choices = [(next(densities), 1 + n % 6, *pair, 90) for n, pair in enumerate(pairs)]
-    cloud = thinned(96, 0.4)
-    cloud = replace(cloud, xyz=cloud.xyz + np.float32(0.25))  # so that sixteenths show
-    return forced(cloud, choices, len(cloud) // len(pairs), scale=scale, qp=33, voxel_size=1)
+    choices = [(next(densities), n + 1 if n < 6 else 1, *pair, 90) for n, pair in enumerate(pairs)]
+    patch_of = thinned(28, 0.6).xyz + np.float32(0.25)  # so that sixteenths show
+    xyz = np.concatenate([patch_of + np.float32([301 * n, 0, 0]) for n in range(len(pairs))])
+    return forced(PointCloud(xyz), choices, len(patch_of), scale=scale, voxel_size=1)
+
+
+def paired(lone, pairs):
+    """A line of parents, of which only some have two children."""
+    xyz = np.indices((lone + pairs, 1, 1)).reshape(3, -1).T * 2
+    doubled = xyz[np.linspace(0, len(xyz) - 1, pairs).astype(int)] + 1
+    xyz = np.concatenate([xyz, doubled]).astype(np.int32)
+    return PointCloud(xyz, np.random.default_rng(7).integers(0, 256, xyz.shape).astype(np.uint8))
+
+
+def amplified(count=60_000):
+    """Red follows green many times over, which drives the weights of `lms` to their bound."""
+    wobble = np.random.default_rng(8).integers(0, 2, (count, 1)) * 6
+    xyz = np.indices((count, 1, 1), np.int32).reshape(3, -1).T
+    return PointCloud(xyz, (wobble * (14, 1, 1) + 50).astype(np.uint8))
+
+
+def surveyed():
+    lattice = Lattice((0.01, 0.02, 0.001), (636_000.5, -4_850_000.0, 120.25))
+    return PointCloud(lattice.positions(surface(24).xyz), surface(24).rgb, lattice=lattice)
 
 
 def doubting(doubt, size=48):
@@ -149,7 +172,10 @@ class Inventing(ExactOps):
         if name not in self.model.layers:
             rng = np.random.default_rng(len(self.model.layers))
             weight = rng.normal(0, x.shape[1] ** -0.5, (x.shape[1], width))
-            layer = self.model.layers[name] = Layer.rounded(weight, rng.normal(0, 0.2, width))
+            bias = rng.normal(0, 0.2, width)
+            if self.model.shape.get("faint") and name.endswith("summary"):
+                weight, bias = weight / 50, bias * 0 + 1
+            layer = self.model.layers[name] = Layer.rounded(weight, bias)
             scale = 0.5 ** layer.shift.astype(np.float32)
             self._layers[name] = layer.weight * scale, layer.bias.astype(np.float32) * scale
         return super().linear(name, x, width, **options)
@@ -159,7 +185,7 @@ def own_streams():
     """No shipped model's coarser levels or attention have any effect, but a user's may."""
     stage = {"width": 16, "narrow": 2, "down": 1, "up": 1, "patch": 16}
     stages = [stage | {"down": 2, "up": 2, "patch": 32}, stage, stage | {"up": 0}]
-    passes = {"stages": [stage, stage], "hidden": 4, "summary": 4, "exchanges": [2]}
+    passes = {"stages": [stage, stage], "hidden": 4, "summary": 4, "exchanges": [5]}
     shapes = {
         "poge": {"stages": stages, "tail": stage},
         "poae": {"stages": stages[1:]},
@@ -174,8 +200,19 @@ def own_streams():
         "line": partial(forced, line, choices, 300, scale="1/2"),
         "refined": partial(forced, cloud, [], 4000, quality=7),
     }
-    paths = [HERE / "own" / f"{kind}.safetensors" for kind in shapes]
-    if not paths[0].exists():
+    add_own(HERE / "own", shapes, makers)
+
+    # Features that hardly vary need large weights in the mixer, which reach their bound.
+    stages = [{"width": 8, "narrow": 1, "down": 0, "up": 0, "patch": 0}]
+    faint = {"stages": stages, "hidden": 2, "summary": 2, "exchanges": [], "faint": True}
+    make = partial(encode, PointCloud(surface(400).xyz), codec="builtin", lossless=True)
+    add_own(HERE / "own-faint", {"octree": faint}, {"mixer": make})
+
+
+def add_own(folder, shapes, makers):
+    paths = [folder / f"{kind}.safetensors" for kind in shapes]
+    if not folder.exists():
+        folder.mkdir()
         toolkit = Toolkit(device="cpu", threads=1)
         models = [Model(kind, shape, {}, make_tables()) for kind, shape in shapes.items()]
         for model in models:
@@ -186,7 +223,8 @@ def own_streams():
         for path, model in zip(paths, models, strict=True):
             path.write_bytes(model.to_bytes())
     toolkit = Toolkit(device="cpu", threads=1, weights=paths)
-    return toolkit, {name: partial(make, toolkit=toolkit) for name, make in makers.items()}
+    named = ((f"builtin-{name}", partial(make, toolkit=toolkit)) for name, make in makers.items())
+    add(folder, named, toolkit)
 
 
 def typed(position, colour, peak, **settings):
@@ -247,6 +285,15 @@ def decodable():
         "builtin-contrast",
         coded(lambda: sheets(60_000, 60_000, 1), scale=1, qp=4, enhance="none"),
     )
+    for lone in 630, 631:  # either side of `descent._LONELY`
+        yield f"builtin-lonely{lone}", coded(partial(paired, lone, 10), scale=1, qp=20)
+    for lone in 300, 301:  # either side of `lms._SURFACE`
+        yield f"builtin-surface{lone}", coded(partial(paired, lone, 300), lossless=True)
+    for qp in 7, 8, 9:
+        make = coded(partial(harsh, 72), scale=1, qp=qp, enhance="none")
+        yield f"builtin-step{qp}", make
+    yield "builtin-amplified", coded(amplified, lossless=True)
+    yield "builtin-lattice", coded(surveyed, lossless=True)
     foam = painted(voxels(np.random.default_rng(6).random((400_000, 3)) * 200))
     options = {"scale": "1/8", "qp": 51, "enhance": "geometry"}
     yield "builtin-covering_most", partial(forced, foam, [(0, 1, 1, 0, 10)], 1 << 20, **options)
@@ -300,6 +347,13 @@ def refusable():
     yield "unknown_type", sealed(lossy[:5] + b"\x0b" + lossy[6:-4])
     yield "unknown_section", sealed(lossy[:-8] + b"\x0a\x01\x00" + lossy[-8:-4])
     yield "section_order", sealed(lossy[:-8] + b"\x03\x03\x01ab" + lossy[-8:-4])
+    yield "density", forced(small, [(64, 1, 0, 0, 100)], 9999, scale="1/2")
+    with patch.object(Settings, "scale_and_qp", lambda _: (Fraction(1), 51.125)):
+        beyond = encode(small, codec="builtin", qp=51)
+    yield "qp_high", beyond
+    with patch.object(container, "_pack_qp", lambda qp: 8 * 64 + qp - 1):
+        beyond = encode(small, codec="builtin", qp=5)
+    yield "qp_eighths", beyond
     yield "no_points", zeros()
     yield "tile_points", zeros(1_300_001)
     yield "points", zeros(*[1_250_000] * 400, 1)
@@ -311,7 +365,6 @@ def refusable():
         ("poge_scale", lossy, {"scale": Fraction(127, 1024)}),
         ("refinement_scale", refined, {"scale": Fraction(2, 3)}),
         ("qp_low", plain, {"qp": 3.875}),
-        ("qp_high", plain, {"qp": 51.125}),
         ("doubt", doubting(1024), {"doubt": 1025}),
         ("bits", lossy, {"grid": replace(header.grid, bits=46)}),
         ("other_codec", lossy, {"codec_identity": b"\0\0"}),
@@ -320,7 +373,6 @@ def refusable():
         yield name, edited(data, header=changes)
     for name, data, changes in (
         ("origin", exact, {"origin": (2**44 + 2, 0, 0)}),
-        ("density", lossy, {"choice": Choice(64)}),
         ("block", lossy, {"choice": Choice(8, block=2)}),
         ("choice", lossy, {"choice": Choice(8, block=4)}),
         ("poge_count", lossy, {"points": 8 * tile.cells + 1}),
@@ -342,10 +394,9 @@ def add(folder, makers, toolkit=None):
 
 
 if __name__ == "__main__":
-    for name in "shipped", "own", "refused":
+    for name in "shipped", "refused":
         (HERE / name).mkdir(exist_ok=True)
-    toolkit, makers = own_streams()
-    add(HERE / "own", ((f"builtin-{name}", make) for name, make in makers.items()), toolkit)
+    own_streams()
     add(HERE / "shipped", decodable())
     for name, data in refusable():
         with suppress(FileExistsError), (HERE / "refused" / f"{name}.bin").open("xb") as file:
