@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
@@ -24,7 +25,8 @@ def run(module, line):
 def test_eval_shows_every_measure_and_the_peak():
     table = run(evaluate, "a.ply b.ply --peak 2097151")
     names = [line.split()[0] for line in table.splitlines()[1:-1]]
-    assert names == ["peak", "D1", "D2", "RMS", "Hausdorff", *"YUV", "YUV", "PCQM", "IW-SSIMp"]
+    geometry = ["peak", "D1", "D2", "RMS", "Hausdorff", *["along"] * 3]
+    assert names == [*geometry, *"YUV", "YUV", "PCQM", "IW-SSIMp"]
     assert "own approximation" in table
     assert "at peak 2097151" in table
 
@@ -36,6 +38,29 @@ def test_eval_skips_what_it_is_told_to():
     skipped = dict.fromkeys(["d2_mse", "d2_psnr", "pcqm", "iw_ssim"])
     assert quick == full | skipped | {"normals_estimated": False}
     assert "D2" not in run(evaluate, "a.ply b.ply --no-d2")
+
+
+def test_eval_names_what_no_psnr_shows(cloud):
+    labels = np.arange(len(cloud), dtype=np.uint16) % 4
+    pcenhance.write("c.ply", replace(cloud, properties={"class": labels, "ring": labels}))
+    pcenhance.write("d.ply", replace(cloud, properties={"class": 0 * labels}))
+    *table, summary = run(evaluate, "c.ply d.ply --no-perceptual").splitlines()
+    assert summary.endswith("Y inf dB, differs in class, lacks ring")
+    assert table[-2].split(None, 1)[1].endswith("25% equal, RMS 1.871, worst 3")
+    facts = json.loads(run(evaluate, "c.ply d.ply --no-perceptual --json"))
+    assert (facts["properties"]["class"]["worst"], facts["missing"]) == (3, ["ring"])
+
+
+def test_a_stream_stands_for_its_cloud(cloud, tmp_path, toolkit):
+    data = pcenhance.encode(cloud, codec="builtin", quality=2, toolkit=toolkit)
+    (tmp_path / "s.bin").write_bytes(data)
+    pcenhance.write("s.ply", pcenhance.decode(data, toolkit=toolkit))
+    direct = run(evaluate, "a.ply s.bin --no-perceptual --json")
+    assert direct == run(evaluate, "a.ply s.ply --stream s.bin --no-perceptual --json")
+    assert "D1 inf dB" in run(evaluate, "s.bin s.ply --no-perceptual")
+    run(view, "s.bin --out 1.png --size 64")
+    run(view, "s.ply --out 2.png --size 64")
+    assert (tmp_path / "1.png").read_bytes() == (tmp_path / "2.png").read_bytes()
 
 
 def test_view_writes_one_panel_or_three():

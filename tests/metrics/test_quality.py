@@ -120,7 +120,8 @@ def test_missing_or_unusable_normals_are_estimated(filler):
 def test_colours_of_other_types_count_as_eight_bits():
     reference, decoded = make_pair("halved")
     wide = replace(reference, rgb=reference.rgb.astype(np.uint16) * 257)
-    assert evaluate(wide, replace(decoded, rgb=decoded.rgb / 255)) == evaluate(reference, decoded)
+    expected = replace(evaluate(reference, decoded), colour_range=(0, 65535))
+    assert evaluate(wide, replace(decoded, rgb=decoded.rgb / 255)) == expected
 
 
 def test_a_prepared_reference_serves_many_decodes():

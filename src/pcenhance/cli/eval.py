@@ -1,5 +1,7 @@
 """`pcenhance eval`."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,10 +9,13 @@ from typing import TYPE_CHECKING
 import click
 
 import pcenhance
-from pcenhance.cli import common
+from pcenhance.batch.tools import Tools
+from pcenhance.cli import clouds, common
 
 if TYPE_CHECKING:
     from pcenhance.metrics import Quality
+
+_NAMED = 4  # columns in the summary line
 
 
 @click.command("eval")
@@ -22,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--no-perceptual", is_flag=True, help="Skip PCQM and IW-SSIMp, the slowest measures.")
 @click.option("--shape", is_flag=True, help="Add the upsampling measures CD, HD and JSD.")
 @click.option("--mesh", type=common.FILE, help="Add those and P2F, the distance to this mesh.")
-@common.threads_option
+@common.with_tools
 @common.with_console
 def command(
     reference: Path,
@@ -33,15 +38,21 @@ def command(
     no_perceptual: bool,
     shape: bool,
     mesh: Path | None,
-    threads: int | None,
+    tools: Tools,
     console: common.Console,
 ) -> None:
-    """Measure the cloud REC against the original REF, by the rules of MPEG's pc_error."""
+    """Measure the cloud REC against the original REF, by the rules of MPEG's pc_error.
+
+    Either may be a stream.
+    """
     from pcenhance.threads import available_cores, limited_openmp
 
     size = None if stream is None else len(common.read_stream(stream))
-    original, result = pcenhance.read(reference), pcenhance.read(decoded)
-    with console.progress("measuring") as progress, limited_openmp(threads or available_cores()):
+    if size is None and clouds.is_stream(decoded):
+        size = decoded.stat().st_size
+    original, result = clouds.read(reference, tools), clouds.read(decoded, tools)
+    threads = tools.threads or available_cores()
+    with console.progress("measuring") as progress, limited_openmp(threads):
         quality = pcenhance.evaluate(
             original, result, peak=peak, d2=not no_d2, perceptual=not no_perceptual
         )
@@ -54,6 +65,7 @@ def command(
     notes = [f"D1 {quality.d1_psnr:.2f} dB at peak {quality.peak:.10g}"]
     if quality.y_psnr is not None:
         notes.append(f"Y {quality.y_psnr:.2f} dB")
+    notes += _warnings(quality)
     if size is not None:
         facts |= {"bytes": size, "bpp": 8 * size / len(original)}
         notes.append(f"{size:,} bytes ({facts['bpp']:.4g} bpp)")
@@ -73,13 +85,59 @@ def _details(quality: "Quality") -> dict[str, str]:
         f"{quality.rms_to_decoded:.4g} from REF, {quality.rms_to_reference:.4g} from REC"
     )
     details["Hausdorff"] = f"{quality.hausdorff:.4g}"
+    for axis, rms, worst in zip("xyz", quality.axis_rms, quality.axis_worst, strict=True):
+        details[f"along {axis}"] = f"RMS {rms:.4g}, worst {worst:.4g}"
+    if set(quality.axis_scales) != {1}:
+        x, y, _ = quality.axis_scales
+        details["units"] = (
+            f"the axes are in different units, so x × {x:.6g} and y × {y:.6g} are measured: "
+            "all but the three lines above is in z's unit"
+        )
+    if quality.colour_range not in (None, (0, 255)):
+        details["colour"] = "measured on {:.10g} to {:.10g}".format(*quality.colour_range or ())
+    if any(quality.colour_strays or ()):
+        ours, theirs = quality.colour_strays or (0, 0)
+        details["strays"] = f"{ours:,} colours of REF and {theirs:,} of REC are outside its range"
     if quality.y_psnr is not None:
         for name in *"yuv", "yuv":
             details[name.upper()] = f"{getattr(quality, f'{name}_psnr'):.4f} dB"
     if quality.pcqm is not None:
         details["PCQM"] = f"{quality.pcqm:.6f} (0 is perfect)"
         details["IW-SSIMp"] = f"{quality.iw_ssim:.4f} (pcenhance's own approximation; 1 is perfect)"
+    return details | _property_details(quality)
+
+
+def _property_details(quality: "Quality") -> dict[str, str]:
+    from pcenhance.roles import normal_names
+
+    details = {}
+    if quality.properties:
+        details["properties"] = "row for row" if quality.row_for_row else "of the nearest points"
+    for name, found in quality.properties.items():
+        # Rounded down, so that one wrong value in millions does not read as 100%.
+        text = f"{math.floor(found.equal * 1e4) / 100:g}% equal"
+        if found.worst and normal_names(name.split(",")):
+            text += f", mean {found.mean:.4g}°, RMS {found.rms:.4g}°, worst {found.worst:.4g}°"
+        elif found.worst:
+            text += f", RMS {found.rms:.4g}, worst {found.worst:.4g}"
+        details[f"  {name}"] = text
+    for label, names in ("missing", quality.missing), ("added", quality.added):
+        if names:
+            details[label] = ", ".join(names)
     return details
+
+
+def _warnings(quality: "Quality") -> list[str]:
+    """What no PSNR shows."""
+
+    def listed(names: Sequence[str]) -> str:
+        more = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+        return " ".join(names[:_NAMED]) + more
+
+    notes = ["axes brought to z's unit"] * (set(quality.axis_scales) != {1})
+    if changed := [name for name, found in quality.properties.items() if found.worst]:
+        notes.append(f"differs in {listed(changed)}")
+    return notes + [f"lacks {listed(quality.missing)}"] * bool(quality.missing)
 
 
 def _shape_figures(

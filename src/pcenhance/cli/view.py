@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-import pcenhance
-from pcenhance.cli import common
+from pcenhance.batch.tools import Tools
+from pcenhance.cli import clouds, common
 from pcenhance.errors import OutputError
 
 
@@ -31,11 +31,21 @@ from pcenhance.errors import OutputError
     help="Where to zoom: 0 0 is top left, 1 1 bottom right.",
 )
 @common.force_option
+@common.with_tools
 @common.with_console
 def command(
-    first: Path, second: Path | None, out: Path, force: bool, console: common.Console, **camera: Any
+    first: Path,
+    second: Path | None,
+    out: Path,
+    force: bool,
+    tools: Tools,
+    console: common.Console,
+    **camera: Any,
 ) -> None:
-    """Draw the cloud A, or A and B side by side with a map of the distance between them."""
+    """Draw the cloud A, or A and B side by side with a map of the distance between them.
+
+    Either may be a stream.
+    """
     from pcenhance.io import atomic_output, check_output
     from pcenhance.report.render import View, comparison
 
@@ -44,14 +54,14 @@ def command(
     check_output(out, force=force, inputs=sources)
     if out.suffix.lower() != ".png":
         raise OutputError(f"cannot write {out}: its extension is not .png")
-    reference = pcenhance.read(first)
+    reference = clouds.read(first, tools)
     if second is None:
         picture = comparison(reference, view=view)
     else:
         labels = (
             (str(first), str(second)) if first.name == second.name else (first.name, second.name)
         )
-        picture = comparison(reference, pcenhance.read(second), view, labels=labels)
+        picture = comparison(reference, clouds.read(second, tools), view, labels=labels)
     with atomic_output(out, force=force) as file:
         picture.save(file, "PNG")
     facts = {"inputs": sources, "output": out, "width": picture.width, "height": picture.height}

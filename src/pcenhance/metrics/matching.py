@@ -39,11 +39,19 @@ class PointSet:
     def tree(self) -> KDTree:
         return KDTree(self.xyz)
 
+    @cached_property
+    def places(self) -> np.ndarray:
+        """For each row of the cloud, the row of its position here."""
+        places = np.empty_like(self._order)
+        places[self._order] = np.cumsum(self._first) - 1
+        return places
+
     def merge(self, rgb: np.ndarray) -> np.ndarray:
-        """Each position's mean colour, truncated as pc_error does."""
+        """Each position's mean colour. Bytes are truncated, as pc_error does."""
         if len(rgb) == len(self):
             return rgb.take(self.rows, axis=0)
-        return group_means(np.cumsum(self._first) - 1, self._order, rgb, len(self)).astype(np.uint8)
+        means = group_means(np.cumsum(self._first) - 1, self._order, rgb, len(self))
+        return means.astype(rgb.dtype)
 
     def nearest(self, xyz: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Squared distances and rows, nearest first, each (len(xyz), at most count)."""

@@ -1,19 +1,24 @@
 """D1, D2 and colour PSNR by the rules of MPEG's pc_error, with the perceptual measures."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from pcenhance.cloud import PointCloud, all_finite, colour_range, to_8bit
+from pcenhance.cloud import PointCloud, all_finite
+from pcenhance.colours import ColourRange
 from pcenhance.errors import InputError
-from pcenhance.io.columns import NORMAL
+from pcenhance.grid.units import SAME, axis_scales
 from pcenhance.jit import kernel
+from pcenhance.metrics.colour import Levels, as_bytes, matching_range, real_range
 from pcenhance.metrics.matching import Matches, PointSet, group_means, is_integral, match
 from pcenhance.metrics.normals import estimate_normals
 from pcenhance.metrics.pcqm import Pcqm
+from pcenhance.metrics.properties import Difference, compare
 from pcenhance.metrics.views import Views
+from pcenhance.roles import normal_names
 
 # pc_error reads positions as float32, which decides the ties of a G-PCC decode at scales such as
 # 3/4. Within this reach the same rounding moves a coordinate by under 0.0005 voxels.
@@ -51,6 +56,21 @@ class Quality:
     iw_ssim: float | None
     """The project's own approximation of IW-SSIMp. 1 is perfect."""
     normals_estimated: bool
+    axis_rms: tuple[float, ...]
+    """The offsets to the nearest points along x, y and z, each in that axis's own unit."""
+    axis_worst: tuple[float, ...]
+    axis_scales: tuple[float, ...]
+    """Unless all 1, the axes are in different units, and other lengths are in that of z."""
+    colour_range: tuple[float, float] | None
+    """What the reference's colours span, which stands for 0 to 255."""
+    colour_strays: tuple[int, int] | None
+    """The points of each cloud whose colours lie outside that, and are measured as clipped."""
+    properties: Mapping[str, Difference]
+    missing: tuple[str, ...]
+    """The columns that only the reference has; `rgb` is colour."""
+    added: tuple[str, ...]
+    row_for_row: bool
+    """Whether properties were compared with each point's own, and not with the nearest point's."""
 
 
 class Reference:
@@ -58,7 +78,8 @@ class Reference:
 
     def __init__(self, cloud: PointCloud, *, peak: float | None = None) -> None:
         self._cloud = cloud
-        self._points = PointSet(_positions(cloud, "reference"))
+        self._scales = axis_scales(cloud)
+        self._points = PointSet(self._positions(cloud, "reference"))
         self.peak = default_peak(self._points.xyz) if peak is None else float(peak)
         if not 0 < self.peak < math.inf:
             raise InputError(f"the peak must be a positive number, not {peak}")
@@ -66,25 +87,36 @@ class Reference:
     def evaluate(
         self, decoded: PointCloud, *, d2: bool = True, perceptual: bool = False
     ) -> Quality:
-        xyz = _positions(decoded, "decoded")
+        xyz = self._positions(decoded, "decoded")
         if self._points.is_voxels and xyz.min() > -_FLOAT32_REACH and xyz.max() < _FLOAT32_REACH:
             xyz = xyz.astype(np.float32, copy=False)
         points = PointSet(xyz)
         coloured = self._cloud.rgb is not None and decoded.rgb is not None
-        forward = match(self._points, points, ties=d2 or coloured)
-        backward = match(points, self._points, ties=d2 or coloured)
+        ties = d2 or coloured or bool(self._cloud.properties)
+        forward = match(self._points, points, ties=ties)
+        backward = match(points, self._points, ties=ties)
         forward_mse, backward_mse = float(forward.squares.mean()), float(backward.squares.mean())
         d1_mse = max(forward_mse, backward_mse)
         d2_mse = self._d2_mse(points, forward, backward) if d2 else None
-        y = u = v = yuv = pcqm = iw_ssim = None
-        if coloured:
-            ours, theirs = self._rgb, _colours(points, decoded)
+        y = u = v = yuv = pcqm = iw_ssim = span = strays = None
+        if self._cloud.rgb is not None and decoded.rgb is not None:
+            levels = Levels.of(
+                decoded.rgb, matching_range(decoded.rgb, self._cloud.rgb, self._span)
+            )
+            span, strays = (self._span.low, self._span.high), (self._levels.strays, levels.strays)
+            ours, theirs = self._rgb, points.merge(levels.values)
             errors = np.maximum(_yuv_mse(ours, theirs, forward), _yuv_mse(theirs, ours, backward))
             y, u, v = (_psnr(1, error) for error in errors)
             yuv = (6 * y + u + v) / 8
             if perceptual:
-                pcqm = self._pcqm.score(points, theirs, forward)
+                pcqm = self._pcqm.score(points, as_bytes(theirs), forward)
                 iw_ssim = self._views.score(points.xyz, theirs @ _BT709[0])
+        offsets = np.maximum(
+            _axis_offsets(self._points.xyz, points.xyz, forward.source, forward.target),
+            _axis_offsets(points.xyz, self._points.xyz, backward.source, backward.target),
+        )
+        axis_rms, axis_worst = (offsets / self._scales).tolist()
+        columns = compare(self._cloud, decoded, (self._points, points), (forward, backward))
         energy = 3 * self.peak**2
         return Quality(
             peak=self.peak,
@@ -104,15 +136,41 @@ class Reference:
             pcqm=pcqm,
             iw_ssim=iw_ssim,
             normals_estimated=d2 and self._given_normals is None,
+            axis_rms=tuple(axis_rms),
+            axis_worst=tuple(axis_worst),
+            axis_scales=self._scales,
+            colour_range=span,
+            colour_strays=strays,
+            properties=columns.differences,
+            missing=columns.missing,
+            added=columns.added,
+            row_for_row=columns.row_for_row,
         )
+
+    def _positions(self, cloud: PointCloud, role: str) -> np.ndarray:
+        if not len(cloud):
+            raise InputError(f"the {role} cloud has no points")
+        if self._scales == SAME:
+            return cloud.xyz
+        return np.subtract(cloud.xyz, self._cloud.xyz[0], dtype=np.float64) * self._scales
+
+    @cached_property
+    def _span(self) -> ColourRange:
+        assert self._cloud.rgb is not None
+        return real_range(self._cloud.rgb)
+
+    @cached_property
+    def _levels(self) -> Levels:
+        assert self._cloud.rgb is not None
+        return Levels.of(self._cloud.rgb, self._span)
 
     @cached_property
     def _rgb(self) -> np.ndarray:
-        return _colours(self._points, self._cloud)
+        return self._points.merge(self._levels.values)
 
     @cached_property
     def _pcqm(self) -> Pcqm:
-        return Pcqm(self._points, self._rgb)
+        return Pcqm(self._points, as_bytes(self._rgb))
 
     @cached_property
     def _views(self) -> Views:
@@ -121,9 +179,9 @@ class Reference:
     @cached_property
     def _given_normals(self) -> np.ndarray | None:
         properties = self._cloud.properties
-        if not all(name in properties for name in NORMAL):
+        if (names := normal_names(properties)) is None:
             return None
-        columns = np.stack([properties[name] for name in NORMAL], axis=1)
+        columns = np.stack([properties[name] for name in names], axis=1)
         normals = columns.take(self._points.rows, axis=0)
         if normals.dtype != np.float32:
             normals = normals.astype(np.float64)
@@ -174,28 +232,37 @@ def default_peak(xyz: np.ndarray) -> float:
     return max(float(column.max()) - float(column.min()) for column in xyz.T) or 1.0
 
 
-def _positions(cloud: PointCloud, role: str) -> np.ndarray:
-    if not len(cloud):
-        raise InputError(f"the {role} cloud has no points")
-    return cloud.xyz
-
-
-def _colours(points: PointSet, cloud: PointCloud) -> np.ndarray:
-    assert cloud.rgb is not None
-    return points.merge(to_8bit(cloud.rgb, colour_range(cloud.rgb)))
-
-
 def _psnr(energy: float, mse: float) -> float:
     return 10 * math.log10(energy / mse) if mse else math.inf
 
 
 def _yuv_mse(source: np.ndarray, target: np.ndarray, matches: Matches) -> np.ndarray:
-    """The MSE of Y, U and V on 0..1, against the rounded mean colour of the tied neighbours."""
+    """The MSE of Y, U and V on 0..1, against the tied neighbours' mean, rounded if of bytes."""
     errors = group_means(matches.source, matches.target, target, len(source))
-    errors += 0.5
-    np.floor(errors, out=errors)
+    if target.dtype == np.uint8:
+        errors += 0.5
+        np.floor(errors, out=errors)
     errors -= source
     return np.diag(_BT709 @ (errors.T @ errors) @ _BT709.T) / (255**2 * len(source))
+
+
+@kernel
+def _axis_offsets(
+    xyz: np.ndarray, others: np.ndarray, source: np.ndarray, target: np.ndarray
+) -> np.ndarray:
+    """(2, 3) the RMS and the largest offset on each axis. Ties share their point's weight."""
+    counts = np.zeros(len(xyz), np.int32)
+    for row in source:
+        counts[row] += 1
+    found = np.zeros((2, 3))
+    for pair in range(len(source)):
+        for axis in range(3):
+            offset = abs(xyz[source[pair], axis] - others[target[pair], axis])
+            found[0, axis] += offset * offset / counts[source[pair]]
+            found[1, axis] = max(found[1, axis], offset)
+    for axis in range(3):
+        found[0, axis] = math.sqrt(found[0, axis] / len(xyz))
+    return found
 
 
 @kernel

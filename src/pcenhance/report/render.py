@@ -6,9 +6,11 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from pykdtree.kdtree import KDTree
 
-from pcenhance.cloud import PointCloud, colour_range, to_8bit
+from pcenhance.cloud import PointCloud
 from pcenhance.errors import InputError
 from pcenhance.grid.projection import COVER, Camera, Projection, project, spacing
+from pcenhance.grid.units import SAME, axis_scales
+from pcenhance.metrics.colour import matching_range, real_range
 from pcenhance.report.framing import View, frame
 
 __all__ = ["View", "comparison", "side_by_side"]
@@ -31,7 +33,10 @@ def comparison(
 ) -> Image.Image:
     """One cloud alone; or two with the same camera, and a map of the distance between them."""
     if decoded is None:
+        (reference,) = _in_common([reference])
         return _coloured(reference, *_projections([reference], view))
+    unit = "the cloud's units" if axis_scales(reference) == SAME else "the unit of z"
+    reference, decoded = _in_common([reference, decoded])
     ours, theirs = _projections([reference, decoded], view)
     errors = np.maximum(
         _distances(reference, ours, decoded), _distances(decoded, theirs, reference)
@@ -41,7 +46,7 @@ def comparison(
     top = float(f"{np.quantile(errors[covered], 0.99) or errors.max():.2g}") if errors.any() else 0
     panels = [_coloured(reference, ours), _coloured(decoded, theirs)]
     panels.append(_picture(_heat(errors / (top or 1)), covered))
-    sheet = _sheet(panels, [*labels, "Distance, in the cloud's units"], footer=2)
+    sheet = _sheet(panels, [*labels, f"Distance, in {unit}"], footer=2)
     _draw_scale(sheet, panels[-1], top)
     return sheet
 
@@ -50,13 +55,30 @@ def side_by_side(clouds: Mapping[str, PointCloud], view: View = _DEFAULT) -> Ima
     """A labelled panel for each cloud, all with the first one's camera."""
     if not clouds:
         raise InputError("there is no cloud to draw")
-    projections = _projections(list(clouds.values()), view)
-    return _sheet(list(map(_coloured, clouds.values(), projections)), list(clouds))
+    drawn = _in_common(list(clouds.values()))
+    return _sheet(list(map(_coloured, drawn, _projections(drawn, view))), list(clouds))
+
+
+def _in_common(clouds: Sequence[PointCloud]) -> list[PointCloud]:
+    """With axes in one unit, and colours as bytes on the first one's range."""
+    if not all(map(len, clouds)):
+        raise InputError("a cloud with no points cannot be drawn")
+    scales, first = axis_scales(clouds[0]), clouds[0].rgb
+
+    def colours(rgb: np.ndarray | None) -> np.ndarray | None:
+        if rgb is None:
+            return None
+        if first is None or rgb is first:
+            return real_range(rgb).to_8bit(rgb)
+        return matching_range(rgb, first, real_range(first)).to_8bit(rgb)
+
+    return [
+        PointCloud(cloud.xyz if scales == SAME else cloud.xyz * scales, colours(cloud.rgb))
+        for cloud in clouds
+    ]
 
 
 def _projections(clouds: Sequence[PointCloud], view: View) -> list[Projection]:
-    if not all(map(len, clouds)):
-        raise InputError("a cloud with no points cannot be drawn")
     camera = frame(clouds[0].xyz, view)
     return [project(cloud.xyz, camera, _radius(cloud, camera)) for cloud in clouds]
 
@@ -72,7 +94,7 @@ def _coloured(cloud: PointCloud, projection: Projection) -> Image.Image:
     if cloud.rgb is None or (cloud.rgb == cloud.rgb[0]).all():
         colours = _shade(projection)[:, :, None] * _CLAY
     else:
-        colours = to_8bit(cloud.rgb[projection.rows], colour_range(cloud.rgb))
+        colours = cloud.rgb[projection.rows]
     return _picture(colours, projection.covered)
 
 

@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from pcenhance.cloud import PointCloud, colour_range, to_8bit
+from pcenhance.cloud import PointCloud
 from pcenhance.codecs.tmc13.anchor import is_sparse
 from pcenhance.errors import InputError
 from pcenhance.grid import morton, voxelising
 from pcenhance.grid.merging import merge
 from pcenhance.metrics import Reference, default_peak
+from pcenhance.metrics.colour import real_range
 from pcenhance.metrics.matching import is_integral
 from pcenhance.report.results import Cloud, Input
 
@@ -33,7 +34,7 @@ class Subject:
         if xyz.max() < morton.EXTENT:
             merged = merge(xyz)
             planar = is_sparse(merged.voxels)
-            rgb = None if raw.rgb is None else to_8bit(raw.rgb, colour_range(raw.rgb))
+            rgb = None if raw.rgb is None else real_range(raw.rgb).to_8bit(raw.rgb)
             if len(merged.voxels) == len(raw) and np.array_equal(xyz, raw.xyz):
                 raw = voxels = PointCloud(xyz.astype(np.float32), rgb)
             else:
