@@ -93,7 +93,7 @@ def test_a_survey_keeps_its_lattice_header_colour_and_labels(sheet):
         lattice.positions(np.rint(local * 100)),
         np.rint(local * 1000 + 1000).astype(np.uint16),
         {"classification": np.where(local[:, 0] > 5.5, 9, 2).astype(np.uint8)},
-        {"las": b"header"},
+        {"note": b"header"},
         lattice=lattice,
     )
     done = []

@@ -13,11 +13,11 @@ from pcenhance.arrays import CloudLike, as_cloud
 from pcenhance.cloud import PointCloud
 from pcenhance.errors import InputError
 from pcenhance.io.output import PathLike
-from pcenhance.metrics.matching import PointSet
 from pcenhance.nn.devices import with_float_device
 from pcenhance.threads import available_cores
 from pcenhance.upsampling.attributes import carry_over
-from pcenhance.upsampling.patches import NEIGHBOURS, Patches
+from pcenhance.upsampling.frame import Framed, check_enough
+from pcenhance.upsampling.patches import Patches
 
 if TYPE_CHECKING:
     from pcenhance.upsampling.network import SSPUFENet
@@ -48,14 +48,8 @@ def upsample(
         raise InputError(f"the seed must not be negative, not {seed}")
     if threads is not None and threads < 1:
         raise InputError(f"the number of threads must be at least 1, not {threads}")
-    origin = cloud.xyz.min(axis=0).astype(np.float64)
-    with np.errstate(over="ignore"):
-        extent = (cloud.xyz.max(axis=0) - origin).max() or 1.0
-    if extent == np.inf:
-        raise InputError("the cloud's extent is too large for float64")
-    # Rounding merges points so close that the squares of their distances would vanish.
-    points = PointSet(np.round((cloud.xyz - origin) / extent, 14))
-    _check_enough(len(points))
+    threads = threads or available_cores()
+    framed = Framed.of(cloud, threads)
 
     from pcenhance.upsampling.network import LearnedSurface
     from pcenhance.upsampling.positions import dense_positions
@@ -65,23 +59,26 @@ def upsample(
 
     def run_on(name: str) -> tuple[np.ndarray, np.ndarray | None, Mapping[str, np.ndarray]]:
         network = load_network(weights, name)
-        with in_slices(threads or available_cores(), name) as over:
-            patches = Patches.of(points.xyz, over)
+        with in_slices(threads, name) as over:
+            patches = Patches.of(framed.xyz, over)
             surface = LearnedSurface(network, patches, over)
             report(first := 0.95 * 2 / (2 + ratio))  # an input point takes as long as two new ones
             xyz = dense_positions(
                 surface,
-                total,
+                total - len(framed.strays),
                 np.random.default_rng(seed),
                 over,
                 progress=lambda done: report(first + (0.95 - first) * done),
             )
             del surface
-            return xyz, *carry_over(cloud.take(points.rows), patches.tree, xyz, over)
+            return xyz, *carry_over(cloud.take(framed.rows), patches.tree, xyz, over)
 
     xyz, rgb, properties = with_float_device(device, run_on)
     report(1.0)
-    return replace(_placed(cloud, xyz * extent + origin), rgb=rgb, properties=properties)
+    dense = PointCloud(framed.placed(xyz), rgb, properties)
+    if len(framed.strays):
+        dense = PointCloud.joined([dense, replace(cloud, gaps=None).take(framed.strays)])
+    return _like(cloud, dense)
 
 
 def load_network(weights: PathLike | None, device: str) -> "SSPUFENet":
@@ -109,7 +106,7 @@ def check_ratio(ratio: float) -> None:
 
 def _output_size(count: int, ratio: float) -> int:
     check_ratio(ratio)
-    _check_enough(count)
+    check_enough(count)
     total = round(float(ratio) * count)
     for what, points, limit in (("input", count, MAX_INPUT), ("output", total, MAX_OUTPUT)):
         if points > limit:
@@ -120,17 +117,19 @@ def _output_size(count: int, ratio: float) -> int:
     return total
 
 
-def _check_enough(count: int) -> None:
-    if count < NEIGHBOURS:
-        raise InputError(f"upsampling needs at least {NEIGHBOURS} distinct points, not {count}")
-
-
-def _placed(source: PointCloud, xyz: np.ndarray) -> PointCloud:
+def _like(source: PointCloud, dense: PointCloud) -> PointCloud:
     """New positions in the source's precision. Integers become floats, to lie between voxels."""
-    if source.xyz.dtype.kind != "f":
-        kind = np.float32 if np.abs(xyz).max() < _FLOAT32_REACH else np.float64
-        return PointCloud(xyz.astype(kind), metadata=source.metadata)
-    if source.lattice is not None:
-        xyz = source.lattice.positions(source.lattice.nearest(xyz))
-    xyz = xyz.astype(source.xyz.dtype, copy=False)
-    return PointCloud(xyz, metadata=source.metadata, lattice=source.lattice)
+    xyz, kind, lattice = dense.xyz, source.xyz.dtype, source.lattice
+    if kind.kind != "f":
+        kind, lattice = np.dtype("f4" if np.abs(xyz).max() < _FLOAT32_REACH else "f8"), None
+    if lattice is not None:
+        xyz = lattice.positions(lattice.nearest(xyz))
+    return PointCloud(
+        xyz.astype(kind, copy=False),
+        dense.rgb,
+        dense.properties,
+        source.metadata,
+        lattice=lattice,
+        measured=source.measured,
+        metres=source.metres,
+    )

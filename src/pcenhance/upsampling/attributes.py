@@ -6,11 +6,12 @@ import numpy as np
 from pykdtree.kdtree import KDTree
 
 from pcenhance.cloud import PointCloud
-from pcenhance.io.columns import NORMAL
+from pcenhance.colours import ColourRange
+from pcenhance.io import no_data
+from pcenhance.roles import Role, normal_names, role_of
 from pcenhance.upsampling.slices import Over
 
 _SOURCES = 4
-_NORMALS = (NORMAL, ("normal_x", "normal_y", "normal_z"))
 _MEASURED = re.compile(r"intensity|reflect|amplitude|alpha|^nir$|confidence", re.IGNORECASE)
 # A time halfway between two flight lines, or a blend of two rotations' numbers, means nothing.
 _UNBLENDABLE = re.compile(r"time|label|class|^rot_|wave", re.IGNORECASE)
@@ -20,7 +21,7 @@ def is_continuous(name: str, values: np.ndarray) -> bool:
     """Known measurements are, and so are floats with fractions. The rest are labels."""
     if _MEASURED.search(name):
         return values.itemsize < 8 or values.dtype.kind == "f"  # float64 cannot hold every int64
-    if _UNBLENDABLE.search(name) or values.dtype.kind != "f":
+    if _UNBLENDABLE.search(name) or role_of(name) is Role.TIME or values.dtype.kind != "f":
         return False
     finite = values[np.isfinite(values)]
     return bool((finite != np.floor(finite)).any())
@@ -34,11 +35,14 @@ def carry_over(
     if source.rgb is None and not columns:
         return None, {}
     continuous = {name for name, values in columns.items() if is_continuous(name, values)}
-    normals = {
-        names: np.stack([columns[name] for name in names], axis=1)
-        for names in _NORMALS
-        if all(name in columns and columns[name].dtype.kind == "f" for name in names)
+    normals = {}
+    if (names := normal_names(columns)) and all(columns[n].dtype.kind == "f" for n in names):
+        normals[names] = np.stack([columns[name] for name in names], axis=1)
+    # No-data values, and colours far outside the rest's range, are copied but never blended.
+    apart = {
+        name: columns[name] == value for name, value in no_data(source).items() if name in columns
     }
+    strays = None if source.rgb is None else ColourRange.of(source.rgb).strays(source.rgb)
 
     def carry(rows: slice) -> tuple[np.ndarray, ...]:
         distances, nearest = tree.query(xyz[rows], k=_SOURCES + 1)
@@ -47,7 +51,9 @@ def carry_over(
         weights /= weights.sum(axis=1, keepdims=True)
         nearest = nearest[:, :-1]
         found = {
-            name: _blend(values[nearest], weights) if name in continuous else values[nearest[:, 0]]
+            name: _blend(values[nearest], _without(apart.get(name), nearest, weights))
+            if name in continuous
+            else values[nearest[:, 0]]
             for name, values in columns.items()
         }
         for names, vectors in normals.items():
@@ -55,11 +61,22 @@ def carry_over(
                 names, _blend_normals(vectors[nearest], weights).T, strict=True
             ):
                 found[name] = values.astype(columns[name].dtype)
-        colours = [] if source.rgb is None else [_blend(source.rgb[nearest], weights[:, :, None])]
-        return *found.values(), *colours
+        if source.rgb is None:
+            return tuple(found.values())
+        shares = _without(strays, nearest, weights)[:, :, None]
+        return *found.values(), _blend(source.rgb[nearest], shares)
 
     results = over(len(xyz), carry)
     return None if source.rgb is None else results[-1], dict(zip(columns, results, strict=False))
+
+
+def _without(apart: np.ndarray | None, nearest: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """No weight for the points that are `apart`. Where the nearest is one, NaN: see `_blend`."""
+    if apart is None:
+        return weights
+    kept = np.where(apart[nearest[:, :1]], np.nan, weights * ~apart[nearest])
+    with np.errstate(invalid="ignore"):
+        return kept / kept.sum(axis=1, keepdims=True)
 
 
 def _blend(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
