@@ -3,6 +3,7 @@
 #
 #   bin/code_sequence.sh FRAMES OUT [options of pcenhance encode]
 #
+# --weights, --tmc3, --device, --threads and --quiet reach decoding too.
 # It writes OUT/streams/, OUT/decoded/ and OUT/quality/, which has a JSON file for each frame.
 set -u
 
@@ -21,9 +22,27 @@ step() {
     [ $code -eq 0 ] || status=1
 }
 
+# Of the options, keep those that decoding shares with encoding.
+decode() {
+    takes_value=
+    for word; do
+        shift
+        if [ -n "$takes_value" ]; then
+            set -- "$@" "$word"
+            takes_value=
+            continue
+        fi
+        case $word in
+        --weights | --tmc3 | --device | --threads) set -- "$@" "$word" && takes_value=1 ;;
+        --weights=* | --tmc3=* | --device=* | --threads=* | --quiet | -q) set -- "$@" "$word" ;;
+        esac
+    done
+    step decode "$out/streams" --out-dir "$out/decoded" --skip-existing "$@"
+}
+
 step encode "$frames"/*.ply --out-dir "$out/streams" --skip-existing "$@"
 [ -d "$out/streams" ] || exit 1
-step decode "$out/streams" --out-dir "$out/decoded" --skip-existing
+decode "$@"
 
 mkdir -p "$out/quality" || exit
 for frame in "$frames"/*.ply; do
