@@ -39,6 +39,8 @@ class Schedule:
     """If given, the run's length in place of `minutes`, which makes it repeatable."""
     seed: int = 0
     rate: float = 4e-3
+    start: str = ""
+    """What names the weights that the run began with, if any. Only a like run is resumed."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,25 @@ class Outcome:
     steps: int
     minutes: float
     validation: Mapping[str, float]
+    start: Mapping[str, float] | None = None
+    """The same figures for the weights that the run began with, if any."""
+
+    @property
+    def change(self) -> float | None:
+        """The share by which rate and error have risen from the start: above 0 is worse.
+
+        It is the mean ratio of the plain figures, times that of the errors behind those in dB.
+        """
+        if self.start is None:
+            return None
+        ratios, decibels = [], []
+        for name, before in self.start.items():
+            after = self.validation[name]
+            if "dB" in name or "PSNR" in name:
+                decibels.append(before - after)
+            elif before or after:
+                ratios.append(np.log((after + 1e-9) / (before + 1e-9)))
+        return float(np.exp(np.mean(ratios or [0])) * 10 ** (np.mean(decibels or [0]) / 10) - 1)
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
@@ -67,7 +88,9 @@ def fit(
     torch.manual_seed(schedule.seed)
     task.validate()
     optimisers = _optimisers(task.network)
-    step, seconds = _resume(checkpoint, task.network, optimisers) if checkpoint.exists() else (0, 0)
+    parts, step, seconds = [task.network, *optimisers], 0, 0.0
+    if checkpoint.exists():
+        step, seconds = _resume(checkpoint, parts, schedule.start)
     began, saved = time.monotonic() - seconds, seconds
     while (
         done := step / schedule.steps if schedule.steps else seconds / 60 / schedule.minutes
@@ -84,8 +107,8 @@ def fit(
         step, seconds = step + 1, time.monotonic() - began
         report(done, loss.item())
         if seconds - saved > _CHECKPOINT_SECONDS:
-            _save(checkpoint, task.network, optimisers, step, saved := seconds)
-    _save(checkpoint, task.network, optimisers, step, seconds)
+            _save(checkpoint, parts, schedule.start, step, saved := seconds)
+    _save(checkpoint, parts, schedule.start, step, seconds)
     return Outcome(step, seconds / 60, task.validate())
 
 
@@ -99,26 +122,19 @@ def _optimisers(network: torch.nn.Module) -> list[torch.optim.Optimizer]:
     ]
 
 
-def _save(
-    path: Path,
-    network: torch.nn.Module,
-    optimisers: list[torch.optim.Optimizer],
-    step: int,
-    seconds: float,
-) -> None:
-    states = [network.state_dict(), *(optimiser.state_dict() for optimiser in optimisers)]
+def _save(path: Path, parts: list[Any], start: str, step: int, seconds: float) -> None:
+    states = [part.state_dict() for part in parts]
     with atomic_output(path, force=True) as file:
-        torch.save({"states": states, "step": step, "seconds": seconds}, file)
+        torch.save({"states": states, "start": start, "step": step, "seconds": seconds}, file)
 
 
-def _resume(
-    path: Path, network: torch.nn.Module, optimisers: list[torch.optim.Optimizer]
-) -> tuple[int, float]:
-    parts: list[Any] = [network, *optimisers]
+def _resume(path: Path, parts: list[Any], start: str) -> tuple[int, float]:
     try:
         stored = torch.load(path, map_location="cpu", weights_only=True)
         for part, state in zip(parts, stored["states"], strict=True):
             part.load_state_dict(state)
     except Exception as error:  # torch raises half a dozen kinds
         raise InputError(f"{path} is not a checkpoint of this model: delete it") from error
+    if stored.get("start", "") != start:
+        raise InputError(f"{path} is of a run with other --weights: give the same, or delete it")
     return stored["step"], stored["seconds"]

@@ -1,0 +1,60 @@
+"""Starting a training run from a weights file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import pcenhance
+from pcenhance.errors import InputError, ModelError
+from pcenhance.nn.ops import ONE
+from pcenhance.nn.trainable import TrainableOps
+from pcenhance.nn.weights import Model
+from pcenhance.training.exact_task import ExactTask
+from pcenhance.training.loop import Task
+from pcenhance.upsampling.network import SSPUFENet
+
+SHIPPED = "shipped"
+
+
+def sort_weights(model: str, given: Sequence[str]) -> tuple[Path | None, list[Path]]:
+    """The file to start from, and that of the colour codec that PoAE learns to mend."""
+    starts, others = [], []
+    for name in given:
+        path = Path(name)
+        if name == SHIPPED:
+            path = Path(pcenhance.__file__).with_name("weights") / f"{model}.safetensors"
+        if model == "upsample":
+            SSPUFENet.load(path)  # now, and not after the data is prepared
+        if model == "upsample" or (kind := Model.load(path).kind) == model:
+            starts.append(path)
+        elif model == "poae" and kind == "colour":
+            others.append(path)
+        else:
+            raise InputError(f"{path} holds {kind} weights, of no use in training {model}")
+    if len(starts) > 1:
+        raise InputError(
+            f"training starts from one {model} file, and --weights gives {len(starts)}"
+        )
+    return next(iter(starts), None), others
+
+
+def load(task: Task, path: Path) -> None:
+    """Give the task a file's shape and weights."""
+    if not isinstance(ops := task.network, TrainableOps):
+        task.network.load_state_dict(SSPUFENet.load(path).state_dict())
+        return
+    model = Model.load(path)
+    if isinstance(task, ExactTask):
+        kind = type(task.shape)
+        try:
+            task.shape = kind.parse(model.shape) if hasattr(kind, "parse") else kind(**model.shape)
+        except (KeyError, TypeError) as error:
+            raise ModelError(f"{path} does not hold the shape of a {model.kind} model") from error
+    for name, layer in model.layers.items():
+        scale = 0.5 ** layer.shift.astype(np.float32)
+        linear = torch.nn.Linear(*layer.weight.shape)
+        linear.weight.data = torch.tensor((layer.weight * scale).T).contiguous()
+        linear.bias.data = torch.tensor(layer.bias * scale / ONE, dtype=torch.float32)
+        ops.layers[name.replace(".", "/")] = linear.to(ops.device)
