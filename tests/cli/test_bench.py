@@ -1,10 +1,13 @@
 import csv
 import json
+import lzma
 import re
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+import laspy
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -67,6 +70,32 @@ def test_the_ladder_is_what_quality_gives(run, toolkit, no_plots):
     assert measured(run("--sweep ladder --codec builtin --only geometry")) == 9
     data = pcenhance.encode(SMALL.xyz, codec="builtin", quality=8, toolkit=toolkit)
     assert int(rows()[7]["bytes"]) == len(data)
+
+
+def test_a_whole_survey_is_compared_with_laz_and_xz(run, toolkit):
+    las = laspy.create(point_format=1)
+    las.xyz, las.gps_time = SMALL.xyz * 0.37, np.arange(len(SMALL)) / 7
+    for name in "in.laz", "in.las":
+        las.write(name)
+    assert [measured(run("--sweep whole", "in.laz")) for _ in range(2)] == [3, 0]
+    ours = pcenhance.encode(pcenhance.read("in.laz"), codec="builtin", lossless=True)
+    sizes = map(
+        len, (ours, Path("in.laz").read_bytes(), lzma.compress(Path("in.las").read_bytes()))
+    )
+    assert [int(row["bytes"]) for row in rows()] == list(sizes)
+    assert {row["d1_psnr"] for row in rows()} == {"inf"}
+    assert "Share of LAZ" in Path("out/report.html").read_text()
+    las.gps_time = las.gps_time[::-1].copy()
+    las.write("in.laz")
+    assert measured(run("--sweep whole", "in.laz")) == 3
+
+
+def test_xz_gets_a_sweep_as_its_file_has_it(run):
+    table = np.random.default_rng(0).normal(0, 10, (500, 4)).round(3).astype("<f4")
+    table[:, 3] = abs(table[:, 3]) % 1
+    table.tofile("sweep.bin")
+    assert measured(run("--sweep whole --codec xz", "sweep.bin")) == 1
+    assert int(rows()[0]["bytes"]) == len(lzma.compress(table.tobytes()))
 
 
 def test_draco_and_plain_tmc13_round_alike(run, tmc3, no_plots):

@@ -38,9 +38,8 @@ def test_the_ladder_brings_both_anchors():
     ]
 
 
-def test_only_the_margin_takes_a_scan_raw():
-    every = Selection().series(coloured=True, voxelised=True)
-    assert [s for s in every if s.raw] == Selection(["margin"]).series(
-        coloured=True, voxelised=True
-    )
-    assert not any(s.raw for s in Selection().series(coloured=True, voxelised=False))
+def test_only_the_margin_and_the_whole_take_a_scan_raw():
+    for sweeps, voxelised in (["margin", "whole"], True), (["whole"], False):
+        every = Selection().series(coloured=True, voxelised=voxelised)
+        raw = Selection(sweeps).series(coloured=True, voxelised=voxelised)
+        assert [series for series in every if series.raw] == raw

@@ -10,8 +10,8 @@ def test_voxels_keep_their_grid_whatever_their_type(cloud):
     subject = Subject.of("a", PointCloud(cloud.xyz.astype(np.uint16), cloud.rgb))
     assert np.array_equal(subject.voxels.xyz, cloud.xyz)
     assert not subject.about.voxelised and not subject.about.planar
-    assert subject.about == Subject.of("a", cloud).about
-    assert subject.about != Subject.of("a", PointCloud(cloud.xyz, 255 - cloud.rgb)).about
+    assert subject.about.voxels == subject.about.raw == Subject.of("a", cloud).about.raw
+    assert subject.about.raw != Subject.of("a", PointCloud(cloud.xyz, 255 - cloud.rgb)).about.raw
 
 
 def test_a_scan_goes_on_a_grid_of_half_its_spacing(cloud):

@@ -51,7 +51,7 @@ def command(
     toolkit: "pcenhance.Toolkit",
     console: common.Console,
 ) -> None:
-    """Compare the codecs with plain TMC13 and Draco on CLOUDS, which are files or folders.
+    """Compare the codecs with plain TMC13, Draco, LAZ and xz on CLOUDS: files or folders.
 
     Writes results.csv, results.json and report.html in DIR. Run it again to resume or to add.
     """

@@ -65,6 +65,7 @@ class Bench:
             def point(series: Series, recipe: Recipe, final: bool) -> Point:
                 key = self._key(subject.about, series, recipe)
                 found, more = self._store.point(key), perceptual and final and recipe.colour
+                more &= not recipe.whole
                 if found is None or (more and found.pcqm is None):
                     found = measurer.point(recipe, raw=series.raw, perceptual=more)
                     self._store.keep_point(key, found)
@@ -133,7 +134,8 @@ class Bench:
 
     def _key(self, cloud: Cloud, series: Series, recipe: Recipe) -> str:
         identities = [self._identities[name] for name in methods.dependencies(recipe)]
-        return repr((cloud.raw if series.raw else cloud.voxels, recipe, identities))
+        given = cloud.whole if recipe.whole else cloud.raw if series.raw else cloud.voxels
+        return repr((given, recipe, identities))
 
 
 def _curve(series: Series, point: Callable[[Series, Recipe, bool], Point]) -> Curve:

@@ -12,11 +12,11 @@ import numpy as np
 from pcenhance.cloud import PointCloud
 from pcenhance.codecs.tmc13 import exchange
 from pcenhance.errors import PcenhanceError
-from pcenhance.metrics import Quality
+from pcenhance.metrics import Quality, evaluate
 from pcenhance.pipeline.toolkit import Toolkit
 from pcenhance.report import methods, render
 from pcenhance.report.meter import Cost, metered
-from pcenhance.report.plan import PICTURED, Recipe, Series
+from pcenhance.report.plan import ARCHIVES, PICTURED, Recipe, Series
 from pcenhance.report.results import Point
 from pcenhance.report.store import Store
 from pcenhance.report.subject import Subject, digest
@@ -36,27 +36,29 @@ class Measurer:
         self._qualities: dict[tuple[str, bool], Quality] = {}
 
     def point(self, recipe: Recipe, *, raw: bool, perceptual: bool) -> Point:
-        cloud = self._subject.cloud(raw=raw, colour=recipe.colour)
+        subject = self._subject
+        cloud = subject.whole if recipe.whole else subject.cloud(raw=raw, colour=recipe.colour)
         self._warm_up(cloud, recipe, raw)
         runs_tmc3 = "tmc3" in methods.dependencies(recipe)
         coded, encoding = metered(self._encoder(cloud, recipe), runs_programs=runs_tmc3)
         decoded, decoding = metered(coded.decode, runs_programs=runs_tmc3)
 
         # The two codecs often decode to the very same cloud.
-        given = self._subject.about.raw if raw else self._subject.about.voxels
-        pair = f"{given and given.digest} {digest(decoded)}"
+        given = subject.about.raw if raw else subject.about.voxels
+        pair, pictured = f"{given and given.digest} {digest(decoded)}", _is_pictured(recipe)
         with limited_openmp(self._toolkit.threads):
-            if (pair, perceptual) not in self._qualities:
-                reference = self._subject.reference(raw=raw)
-                self._qualities[pair, perceptual] = reference.evaluate(
-                    decoded, perceptual=perceptual
-                )
-            pictured = _is_pictured(recipe)
+            if recipe.whole:
+                found = evaluate(cloud, decoded, d2=False)
+            elif (pair, perceptual) in self._qualities:
+                found = self._qualities[pair, perceptual]
+            else:
+                found = subject.reference(raw=raw).evaluate(decoded, perceptual=perceptual)
+                self._qualities[pair, perceptual] = found
             if pictured and self._store.picture(pair) is None:
                 self._store.keep_picture(pair, render.comparison(cloud, decoded, _VIEW))
-        quality = asdict(self._qualities[pair, perceptual])
-        if recipe.lossless and (quality["d1_mse"] or quality["yuv_psnr"] not in (None, math.inf)):
+        if recipe.lossless and recipe.method != "laz" and _differs(found, whole=recipe.whole):
             raise PcenhanceError("the lossless decode differs from its input")
+        quality = asdict(found)
         figures: dict[str, Any] = {name: _rounded(quality[name], 6) for name in _FIGURES}
         figures |= _costs("encode", encoding) | _costs("decode", decoding)
         return Point(
@@ -77,12 +79,14 @@ class Measurer:
             return partial(methods.code_plain, self._ply, recipe, self._toolkit, planar=planar)
         if recipe.method == "draco":
             return partial(methods.code_draco, cloud, recipe.scale)
+        if recipe.method in ARCHIVES:
+            return partial(methods.code_archive, cloud, recipe.method)
         return partial(methods.code_ours, cloud, recipe, self._toolkit)
 
     def _warm_up(self, cloud: PointCloud, recipe: Recipe, raw: bool) -> None:
         """Code a small patch first, so that no point pays for imports or for loading loops."""
         paths = recipe.colour, recipe.lossless, recipe.scale > 0.5, *recipe.models
-        kind = raw, recipe.method, *paths
+        kind = raw, recipe.whole, recipe.method, *paths
         if recipe.method == "plain" or kind in self._warm:
             return
         offsets = cloud.xyz - cloud.xyz[len(cloud) // 2].astype(np.float64)
@@ -96,6 +100,13 @@ class Measurer:
         path, cloud = self._scratch / "voxels.ply", self._subject.cloud(raw=False, colour=True)
         exchange.write_input(path, exchange.Points(cloud.xyz, cloud.rgb))
         return path
+
+
+def _differs(quality: Quality, *, whole: bool) -> bool:
+    changed = any(found.worst for found in quality.properties.values()) or (
+        whole and quality.missing
+    )
+    return bool(changed or quality.d1_mse or quality.yuv_psnr not in (None, math.inf))
 
 
 def _is_pictured(recipe: Recipe) -> bool:

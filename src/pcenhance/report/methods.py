@@ -1,4 +1,4 @@
-"""The four ways to code a cloud that a benchmark compares, behind one interface."""
+"""The ways to code a cloud that a benchmark compares, behind one interface."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,20 +6,19 @@ from fractions import Fraction
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
+import pcenhance
 from pcenhance.cloud import PointCloud
 from pcenhance.codecs.tmc13 import anchor, locate
 from pcenhance.codecs.tmc13.units import Kind
 from pcenhance.errors import Tmc13Error
-from pcenhance.pipeline.decode import decode
-from pcenhance.pipeline.describe import describe
-from pcenhance.pipeline.encode import encode
-from pcenhance.pipeline.settings import Settings
 from pcenhance.pipeline.toolkit import KINDS, Toolkit
+from pcenhance.report import archives
 from pcenhance.report.plan import Recipe
 
 INSTALL = 'pip install ".[report]"'
-NEEDS = {"tmc13": "tmc3", "plain": "tmc3", "draco": "DracoPy"}
+NEEDS = {"tmc13": "tmc3", "plain": "tmc3", "draco": "DracoPy", "laz": "lazrs"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Coded:
 
 def installed(toolkit: Toolkit) -> tuple[dict[str, str], dict[str, str]]:
     """The identity of each thing that results depend on, and the reason for each that is absent."""
-    identities = {"pcenhance": metadata.version("pcenhance")}
+    identities = {name: metadata.version(name) for name in ("pcenhance", "lazrs")}
     identities |= {kind: toolkit.network(kind).model.identity.hex() for kind in KINDS}
     absent = {}
     try:
@@ -56,15 +55,22 @@ def dependencies(recipe: Recipe) -> list[str]:
 
 
 def code_ours(cloud: PointCloud, recipe: Recipe, toolkit: Toolkit) -> Coded:
+    settings: dict[str, Any]
     if recipe.quality is not None:
-        settings = Settings(codec=recipe.method, quality=recipe.quality)
+        settings = {"quality": recipe.quality}
     elif recipe.lossless:
-        settings = Settings(codec=recipe.method, lossless=True)
+        settings = {"lossless": True}
     else:
         enhance = "all" if recipe.poae else "geometry" if recipe.poge else "none"
-        settings = Settings(codec=recipe.method, scale=recipe.scale, qp=recipe.qp, enhance=enhance)
-    data = encode(cloud, settings, toolkit)
-    return Coded(len(data), describe(data).section_bytes["colour"], lambda: decode(data, toolkit))
+        settings = {"scale": recipe.scale, "qp": recipe.qp, "enhance": enhance}
+    data = pcenhance.encode(cloud, codec=recipe.method, toolkit=toolkit, **settings)
+    colour_bytes = pcenhance.describe(data).section_bytes["colour"]
+    return Coded(len(data), colour_bytes, lambda: pcenhance.decode(data, toolkit=toolkit))
+
+
+def code_archive(cloud: PointCloud, method: str) -> Coded:
+    data, unpacked = (archives.laz if method == "laz" else archives.xz)(cloud)
+    return Coded(len(data), None, unpacked)
 
 
 def code_plain(ply: Path, recipe: Recipe, toolkit: Toolkit, *, planar: bool) -> Coded:

@@ -12,7 +12,11 @@ METHODS = {
     "tmc13": "TMC13 codec",
     "plain": "Plain TMC13",
     "draco": "Draco",
+    "laz": "LAZ",
+    "xz": "xz",
 }
+ARCHIVES = ("laz", "xz")
+"""The methods that code only whole clouds."""
 SETTINGS = {
     "paper": "paper's pairs",
     "best": "best pairs",
@@ -20,9 +24,10 @@ SETTINGS = {
     "scales": "more scales",
     "qps": "original geometry",
     "lossless": "lossless",
+    "whole": "every column",
 }
-SWEEPS = ("paper", "ablation", "ladder", "lossless", "scales", "qps", "margin")
-DEFAULT_SWEEPS = SWEEPS[:4]
+SWEEPS = ("paper", "ablation", "ladder", "lossless", "whole", "scales", "qps", "margin")
+DEFAULT_SWEEPS = SWEEPS[:5]
 PARTS = ("geometry", "colour")
 OUTPUTS = ("results.json", "results.csv", "report.html")
 PICTURED = "r02"
@@ -46,6 +51,8 @@ class Recipe:
     poae: bool = False
     quality: int | None = None
     """If the encoder is given this, which may mean more than its scale and QP."""
+    whole: bool = False
+    """Whether the file's own points are coded, with all their properties."""
 
     @property
     def lossless(self) -> bool:
@@ -90,6 +97,7 @@ class Series:
             "scales": {f"scale {scale}": self.recipe(scale, None) for scale in _SCALES},
             "qps": {f"QP {qp}": self.recipe(one, qp) for qp in _QPS},
             "lossless": {"lossless": self.recipe(one, None)},
+            "whole": {"lossless": replace(self.recipe(one, None), whole=True)},
             "best": {},
         }
         return recipes[self.settings]
@@ -119,6 +127,9 @@ class Selection:
             for series in _sweep(sweep, colour, main=colour == wanted[True], voxelised=voxelised)
             if series.method in self.methods
         ]
+        if "whole" in self.sweeps and len(self.parts) == len(PARTS):
+            chosen = (method for method in ("builtin", *ARCHIVES) if method in self.methods)
+            found += [Series(method, "whole", coloured, raw=True) for method in chosen]
         return list(dict.fromkeys(found))
 
 
@@ -138,7 +149,9 @@ def _sweep(sweep: str, colour: bool, *, main: bool, voxelised: bool) -> Iterator
         best = [Series("plain", "best", colour)] if colour else []
         yield from [*ours("ladder"), anchor, *best]
     elif sweep == "lossless":
-        yield from (Series(method, "lossless", colour) for method in METHODS)
+        yield from (
+            Series(method, "lossless", colour) for method in METHODS if method not in ARCHIVES
+        )
     elif sweep == "scales" and not colour:
         yield from [*ours("scales"), anchor]
     elif sweep == "qps" and colour:

@@ -67,6 +67,8 @@ class Cloud:
     raw: Input
     voxels: Input | None = None
     """Equal to `raw` if the points already are voxels; `None` if they fit no grid."""
+    whole: Input | None = None
+    """With its properties, and all else that its file held."""
     voxel_size: float
     """In the cloud's units."""
     planar: bool
@@ -85,7 +87,7 @@ class Cloud:
 @dataclass(frozen=True)
 class Results:
     identities: dict[str, str]
-    """Of this package, its models, tmc3 and DracoPy."""
+    """Of this package, its models, tmc3, DracoPy and lazrs."""
     clouds: tuple[Cloud, ...]
 
 

@@ -1,7 +1,7 @@
 """A cloud made ready for a benchmark: as it is, and as the voxels that every method can take."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from pcenhance.codecs.tmc13.anchor import is_sparse
 from pcenhance.errors import InputError
 from pcenhance.grid import morton, voxelising
 from pcenhance.grid.merging import merge
+from pcenhance.grid.units import SAME, axis_scales
 from pcenhance.metrics import Reference, default_peak
 from pcenhance.metrics.colour import real_range
 from pcenhance.metrics.matching import is_integral
@@ -20,16 +21,18 @@ from pcenhance.report.results import Cloud, Input
 @dataclass(frozen=True, eq=False)
 class Subject:
     about: Cloud
+    whole: PointCloud
     raw: PointCloud
     voxels: PointCloud | None
 
     @classmethod
     def of(cls, name: str, cloud: PointCloud) -> "Subject":
-        """Only positions and colours are kept, since the anchors code nothing else."""
+        """All but `whole` have only positions and colours, since the anchors code no more."""
         if not len(cloud):
             raise InputError(f"{name} has no points")
-        raw = PointCloud(cloud.xyz, cloud.rgb, lattice=cloud.lattice)
-        xyz, size = _on_grid(cloud.xyz)
+        raw = PointCloud(cloud.xyz, cloud.rgb, lattice=cloud.lattice, metres=cloud.metres)
+        scales = axis_scales(cloud)
+        xyz, size = _on_grid(cloud.xyz if scales == SAME else cloud.xyz * scales)
         voxels, planar = None, True
         if xyz.max() < morton.EXTENT:
             merged = merge(xyz)
@@ -45,10 +48,11 @@ class Subject:
             coloured=raw.rgb is not None,
             raw=_input(raw),
             voxels=None if voxels is None else _input(voxels),
+            whole=_input(cloud),
             voxel_size=size,
             planar=planar,
         )
-        return cls(about, raw, voxels)
+        return cls(about, cloud, raw, voxels)
 
     def cloud(self, *, raw: bool, colour: bool) -> PointCloud:
         cloud = self.raw if raw else self.voxels
@@ -57,7 +61,7 @@ class Subject:
                 f"on a grid of half its spacing it is over {morton.EXTENT:,} voxels wide, which "
                 "plain TMC13 cannot take: remove its far points, or use --sweep margin"
             )
-        return cloud if colour else PointCloud(cloud.xyz, lattice=cloud.lattice)
+        return cloud if colour else replace(cloud, rgb=None)
 
     def reference(self, *, raw: bool) -> Reference:
         return self._raw_reference if raw else self._voxel_reference
@@ -72,9 +76,12 @@ class Subject:
 
 
 def digest(cloud: PointCloud) -> str:
-    """Names a cloud's positions and colours."""
-    found = hashlib.sha256(repr(cloud.lattice).encode())
-    for array in (cloud.xyz, cloud.rgb):
+    """Names a cloud's contents."""
+    xyz, rgb, properties = cloud.rows()
+    found = hashlib.sha256(repr((cloud.lattice, list(properties), cloud.width)).encode())
+    for _, value in sorted(cloud.metadata.items()):
+        found.update(value)
+    for array in (xyz, rgb, *properties.values()):
         if array is not None:
             found.update(f"{array.dtype.str}{array.shape}".encode())
             found.update(np.ascontiguousarray(array).data)

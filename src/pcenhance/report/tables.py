@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pcenhance.report import analysis
 from pcenhance.report.analysis import COLOUR_METRICS, GEOMETRY_METRICS, METRICS, Delta
-from pcenhance.report.plan import METHODS, OURS, SETTINGS, Series
+from pcenhance.report.plan import ARCHIVES, METHODS, OURS, SETTINGS, Series
 from pcenhance.report.results import Cloud, Curve
 
 NO_OVERLAP = "n/a"
@@ -71,7 +71,7 @@ def lossy_curves(cloud: Cloud, *, colour: bool, raw: bool = False) -> list[Curve
         curve
         for curve in cloud.curves
         if (curve.series.colour, curve.series.raw) == (colour, raw)
-        and curve.series.settings not in ("qps", "lossless")
+        and curve.series.settings not in ("qps", "lossless", "whole")
     ]
 
 
@@ -106,6 +106,19 @@ def _other_tables(cloud: Cloud) -> Iterator[Table]:
         ["", "Geometry, bpp", "Share", "With colour, bpp", "Share"],
         ([name, *lossless(key, False), *lossless(key, True)] for key, name in METHODS.items()),
     )
+    whole = {c.series.method: c.points[0] for c in cloud.curves if c.series.settings == "whole"}
+
+    def shares(size: int) -> list[str]:
+        return [number(size / whole[a].bytes, ".3f") if a in whole else "" for a in ARCHIVES]
+
+    yield table(
+        "The whole cloud, with every column",
+        ["", "Bytes", "bpp", *(f"Share of {METHODS[a]}" for a in ARCHIVES), "D1"],
+        (
+            [METHODS[m], f"{p.bytes:,}", f"{p.bpp:.3f}", *shares(p.bytes), number(p.d1_psnr, ".2f")]
+            for m, p in whole.items()
+        ),
+    )
 
 
 def cost_table(cloud: Cloud) -> Table:
@@ -133,6 +146,8 @@ def point_table(curve: Curve) -> Table:
 
 
 def _title(series: Series) -> str:
+    if series.settings == "whole":
+        return series.label
     return series.label + ", geometry only" * (not series.colour) + ", raw scan" * series.raw
 
 

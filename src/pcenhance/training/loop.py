@@ -19,7 +19,8 @@ _WARM_UP_STEPS = 40
 class Task(Protocol):
     """What to learn."""
 
-    network: torch.nn.Module
+    @property
+    def network(self) -> torch.nn.Module: ...
 
     def loss(self, rng: np.random.Generator) -> torch.Tensor:
         """The loss on a training batch that `rng` picks."""
