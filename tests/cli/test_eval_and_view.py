@@ -81,6 +81,7 @@ def test_view_writes_one_panel_or_three():
         ("a.ply --out x.jpg", "not .png"),
         ("a.ply absent.ply --out x.png", "cannot read absent.ply"),
         ("a.ply --out x.png --size 100000", "size"),
+        ("a.ply --out x.png --weights b.ply", "no input is a stream"),
     ],
 )
 def test_view_refuses_and_leaves_nothing(tmp_path, line, cause):

@@ -104,3 +104,13 @@ def test_nothing_to_draw_is_refused():
         comparison(PointCloud(np.empty((0, 3))))
     with pytest.raises(InputError, match="no cloud"):
         side_by_side({})
+
+
+def test_ten_bit_colour_and_degrees_are_drawn_as_bytes_and_metres():
+    rng = np.random.default_rng(0)
+    xyz = rng.random((3000, 3)) * (200, 200, 10)
+    rgb = np.rint(xyz / (200, 200, 10) * 255).astype(np.uint16)
+    plain = comparison(PointCloud(xyz, rgb.astype(np.uint8)), view=View(size=96))
+    degrees = xyz / (111_320 / 2, 111_320, 1) + (7, 60, 0)
+    awkward = comparison(PointCloud(degrees, rgb * 4), view=View(size=96))
+    assert np.abs(np.asarray(plain, float) - np.asarray(awkward)).mean() < 1

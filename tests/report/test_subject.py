@@ -37,3 +37,11 @@ def test_a_scan_too_wide_for_a_grid_can_still_go_in_raw(cloud):
     assert len(subject.cloud(raw=True, colour=False)) == len(cloud) + 1
     with pytest.raises(InputError, match="remove its far points"):
         subject.cloud(raw=False, colour=False)
+
+
+def test_ten_bit_colour_and_degrees_are_not_flattened():
+    unit = np.random.default_rng(0).random((2000, 3))
+    cloud = PointCloud(unit * (0.002, 0.002, 20) + (7, 45, 0), (unit * 1023).astype(np.uint16))
+    voxels = Subject.of("a", cloud).voxels
+    assert len(np.unique(voxels.rgb)) > 250
+    assert len(np.unique(voxels.xyz[:, :2], axis=0)) > 1500

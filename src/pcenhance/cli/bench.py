@@ -57,6 +57,8 @@ def command(
     """
     from pcenhance.report.bench import Bench
 
+    if only == "geometry" and perceptual:
+        raise InputError("--perceptual needs colour, which --only geometry leaves out")
     began = time.perf_counter()
     sources = _files(clouds, out)
     bench = Bench(out, toolkit, force=force)

@@ -50,7 +50,7 @@ def command(
     size = None if stream is None else len(common.read_stream(stream))
     if size is None and clouds.is_stream(decoded):
         size = decoded.stat().st_size
-    original, result = clouds.read(reference, tools), clouds.read(decoded, tools)
+    original, result = clouds.read([reference, decoded], tools)
     threads = tools.threads or available_cores()
     with console.progress("measuring") as progress, limited_openmp(threads):
         quality = pcenhance.evaluate(

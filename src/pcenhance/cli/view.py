@@ -48,20 +48,19 @@ def command(
     """
     from pcenhance.io import atomic_output, check_output
     from pcenhance.report.render import View, comparison
+    from pcenhance.threads import available_cores, limited_openmp
 
     sources = [first] if second is None else [first, second]
     view = View(**camera)
     check_output(out, force=force, inputs=sources)
     if out.suffix.lower() != ".png":
         raise OutputError(f"cannot write {out}: its extension is not .png")
-    reference = clouds.read(first, tools)
-    if second is None:
-        picture = comparison(reference, view=view)
-    else:
-        labels = (
-            (str(first), str(second)) if first.name == second.name else (first.name, second.name)
-        )
-        picture = comparison(reference, clouds.read(second, tools), view, labels=labels)
+    reference, *others = clouds.read(sources, tools)
+    labels = first.name, sources[-1].name
+    if labels[0] == labels[1]:
+        labels = str(first), str(second)
+    with limited_openmp(tools.threads or available_cores()):
+        picture = comparison(reference, next(iter(others), None), view, labels=labels)
     with atomic_output(out, force=force) as file:
         picture.save(file, "PNG")
     facts = {"inputs": sources, "output": out, "width": picture.width, "height": picture.height}

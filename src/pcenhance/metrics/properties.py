@@ -103,13 +103,15 @@ def _counterparts(
 
 def _nearest(points: tuple[PointSet, PointSet], matches: tuple[Matches, Matches]) -> list[Pairs]:
     """Each position's first row with those of its tied nearest, one way and then the other."""
-    ways = []
+    ways: list[Pairs] = []
     for (source, target), found in zip((points, points[::-1]), matches, strict=True):
         order = np.argsort(found.source, kind="stable")
         starts = np.flatnonzero(np.diff(found.source[order], prepend=-1))
-        rows = source.rows[found.source[order]], target.rows[found.target[order]]
-        ways.append(Pairs(*rows[:: -1 if ways else 1], starts=starts))  # type: ignore[misc]
-    return ways
+        ways.append(
+            Pairs(source.rows[found.source[order]], target.rows[found.target[order]], starts)
+        )
+    forward, backward = ways
+    return [forward, Pairs(backward.theirs, backward.ours, backward.starts)]
 
 
 def _summary(errors: np.ndarray, pairs: Pairs) -> Difference:
