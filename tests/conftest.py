@@ -59,3 +59,16 @@ def rows_of():
         return types, list(cloud.properties), bits[:, np.lexsort(bits)].tobytes()
 
     return rows
+
+
+@pytest.fixture
+def cut_into(monkeypatch):
+    """Makes clouds of over so many points large ones, with chunks of about that size."""
+
+    def cut(points):
+        monkeypatch.setattr("pcenhance.grid.tiles.TILE_POINTS", points * 3 // 2)
+        monkeypatch.setattr("pcenhance.pipeline.encoder.exact.RUN_ROWS", points)
+        for name in ("REGION_POINTS", "_LARGEST_REGION"):
+            monkeypatch.setattr(f"pcenhance.pipeline.encoder.task.{name}", points)
+
+    return cut

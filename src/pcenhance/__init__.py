@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 from pcenhance.errors import PcenhanceError
 
 if TYPE_CHECKING:
-    from pcenhance.api import decode, encode, evaluate
+    from pcenhance.api import decode, describe, encode, evaluate, open, verify
     from pcenhance.cloud import PointCloud
     from pcenhance.io import read, write
-    from pcenhance.pipeline.describe import describe
     from pcenhance.pipeline.toolkit import Toolkit
     from pcenhance.upsampling import upsample
 
@@ -21,8 +20,10 @@ __all__ = [
     "describe",
     "encode",
     "evaluate",
+    "open",
     "read",
     "upsample",
+    "verify",
     "write",
 ]
 
@@ -31,11 +32,13 @@ _HOMES = {
     "PointCloud": "cloud",
     "Toolkit": "pipeline.toolkit",
     "decode": "api",
-    "describe": "pipeline.describe",
+    "describe": "api",
     "encode": "api",
     "evaluate": "api",
+    "open": "api",
     "read": "io",
     "upsample": "upsampling",
+    "verify": "api",
     "write": "io",
 }
 

@@ -21,6 +21,14 @@ class StreamError(PcenhanceError):
     """A stream is damaged, or needs something that this installation lacks."""
 
 
+class UnsupportedError(StreamError):
+    """A stream may be sound, but needs a later release, other weights or another `tmc3`."""
+
+
+class MismatchError(PcenhanceError):
+    """A sound stream is not what it promises of a source."""
+
+
 class ModelError(PcenhanceError):
     """A weights file is damaged, or is not the one needed."""
 

@@ -28,6 +28,10 @@ _LABEL_WORDS = re.compile(
     r"ids?|idx|index|class\w*|labels?|category|semantic|instance|segment\w*|flags?|ring|laser|"
     r"channel|returns?|number|count|source|user|synthetic|withheld|overlap|key|edge|row|col|type"
 )
+_QUANTITY = re.compile(
+    r"intensity|reflect(ance|ivity)|refc|amplitude|signal|ambient|nir|(near)?infrared|nearir|"
+    r"scanangle(rank)?|range|depth|deviation|pulsewidth|confidence|temperature"
+)
 
 
 def role_of(name: str) -> Role:
@@ -48,6 +52,11 @@ def role_of(name: str) -> Role:
 def identifies(name: str) -> bool:
     """Whether a property is named as a point's own time or id."""
     return role_of(name) is Role.TIME or bool(_ID.fullmatch(_bare(name)))
+
+
+def is_quantity(name: str) -> bool:
+    """Whether a property is named as an amount, even if it is kept in whole numbers."""
+    return role_of(name) is Role.COLOUR or bool(_QUANTITY.fullmatch(_bare(name)))
 
 
 def normal_names(names: Collection[str]) -> tuple[str, str, str] | None:

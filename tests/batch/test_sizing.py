@@ -29,8 +29,8 @@ def test_cores_are_shared_as_memory_allows(
 def test_large_files_get_fewer_workers(monkeypatch, tmp_path):
     monkeypatch.setattr(sizing, "free_memory", lambda: 12 * 10**9)
     with (tmp_path / "large.laz").open("wb") as file:
-        file.truncate(10**8)
-    job = Encode(tools=Tools(threads=8))
+        file.truncate(7 * 10**6)
+    job = Upsample(ratio=2, tools=Tools(threads=8))
     assert sizing.share_cores(job, [tmp_path / "large.laz"] * 8, None) == (2, 4)
 
 

@@ -1,3 +1,4 @@
+import io
 from fractions import Fraction
 from itertools import pairwise
 
@@ -5,23 +6,26 @@ import numpy as np
 import pytest
 
 from pcenhance import PointCloud, decode, describe, encode, evaluate
-from pcenhance.grid import tiles
-from pcenhance.grid.voxelising import choose_grid
-from pcenhance.pipeline.draft import Job
+from pcenhance.pipeline.encoder.resampling import Resampler
+from pcenhance.pipeline.encoder.task import Task
+from pcenhance.pipeline.settings import Settings
+from pcenhance.pipeline.source import Source
 
 
-def refined(cloud, toolkit, scale):
-    grid = choose_grid(cloud, None, lossless=False)
-    job = Job(cloud, grid, toolkit.codec("builtin"), toolkit, "all", refines=True)
-    return job.draft(Fraction(scale)).finish(None)
+def refined(cloud, toolkit, scale, codec="builtin", refines=True):
+    task, file = Task(Source.of(cloud), Settings(codec=codec), toolkit), io.BytesIO()
+    coder = Resampler(task, Fraction(scale), "all", refines=refines)
+    regions = task.regions(coder.scale)
+    coder.write(file, (coder.finish(coder.shape(each, toolkit), 28, toolkit) for each in regions))
+    return file.getvalue()
 
 
-@pytest.mark.parametrize("tile_points", [tiles.TILE_POINTS, 3000])
+@pytest.mark.parametrize("tile_points", [100_000, 3000])
 @pytest.mark.parametrize("shift", [0, -41])
 def test_coding_every_bit_gives_the_cloud_back(
-    cloud, toolkit, rows_of, monkeypatch, tile_points, shift
+    cloud, toolkit, rows_of, cut_into, tile_points, shift
 ):
-    monkeypatch.setattr(tiles, "TILE_POINTS", tile_points)
+    cut_into(tile_points)
     bare = PointCloud(cloud.xyz - cloud.xyz.min(axis=0) + shift)
     data = refined(bare, toolkit, "999/1000")
     assert describe(data).scale == "1/2"
@@ -36,11 +40,10 @@ def test_more_doubt_buys_less_error(cloud, toolkit):
     assert all(low > 1.1 * high for low, high in pairwise(errors))
 
 
-def test_it_beats_the_scale_that_it_stands_in_for(cloud, codec):
-    ours, plain = (
-        encode(cloud.xyz, codec=codec, **how) for how in ({"quality": 8}, {"scale": "7/8"})
-    )
-    assert list(describe(ours).identities) == [codec, "refinement"]
+def test_it_beats_the_scale_that_it_stands_in_for(cloud, toolkit, codec):
+    ours = encode(cloud.xyz, codec=codec, quality=8)
+    plain = refined(PointCloud(cloud.xyz), toolkit, "7/8", codec, refines=False)
+    assert list(describe(ours).identities) == [codec.replace("builtin", "octree"), "refinement"]
     assert len(ours) < len(plain)
     assert evaluate(cloud, decode(ours)).d1_psnr > evaluate(cloud, decode(plain)).d1_psnr - 1
 

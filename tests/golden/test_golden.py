@@ -11,7 +11,6 @@ import pytest
 from pcenhance import Toolkit, decode, describe
 from pcenhance.nn.weights import Model
 from pcenhance.pipeline import toolkit as toolkits
-from pcenhance.stream import container
 
 HERE = Path(__file__).parent
 STREAMS = sorted(HERE.glob("*/*.bin"))
@@ -36,18 +35,16 @@ def test_a_golden_stream_decodes_to_its_cloud(path, toolkit, request):
     assert_decodes(path, toolkit)
 
 
-def test_they_cover_every_section_and_shipped_model():
-    streams = [container.unpack(path.read_bytes()) for path in STREAMS]
-    headers = [stream.header for stream in streams if stream.header.codec == "builtin"]
-    tiles = [tile for stream in streams for tile in stream.tiles]
-    for part in ("geometry", "refinement", "colour", "repeats", "columns"):
-        assert any(getattr(tile, part) for tile in tiles)
-    assert not all(tile.cells for tile in tiles)
-    assert any(tile.choice and tile.choice.block for tile in tiles)
+def test_they_cover_every_tool_of_format_1_and_its_models():
+    abouts = [describe(path.read_bytes()) for path in STREAMS]
+    assert {tool for about in abouts for tool in about.tools} == {
+        *("grid", "octree", "tmc13", "halo", "middles", "poge", "refinement"),
+        *("colour", "tmc13 colour", "poae", "levels", "differences"),
+    }
     for kind in ("poge", "poae", "refinement"):
-        used = {header.models.get(kind) for header in headers} - {None}
-        assert used == {model.identity for model in shipped(kind)}
-    assert Toolkit().codec("builtin").identity in {header.codec_identity for header in headers}
+        used = {about.identities.get(kind) for about in abouts if about.codec == "builtin"}
+        assert used - {None} == {model.identity.hex() for model in shipped(kind)}
+    assert Toolkit().codec("builtin").identity.hex() in {a.identities.get("octree") for a in abouts}
 
 
 def test_no_two_shipped_models_share_an_identity():

@@ -16,7 +16,7 @@ def test_tiles_are_small_complete_and_share_no_cell():
 
 
 def test_far_points_are_strays():
-    xyz = np.concatenate([np.indices((5, 5, 5)).reshape(3, -1).T, [[1e9, 0, 0], [0, -1e300, 0]]])
+    xyz = np.concatenate([np.indices((6, 6, 6)).reshape(3, -1).T, [[1e9, 0, 0], [0, -1e300, 0]]])
     split = tiles.split(xyz, Grid(), Fraction(1, 2), 1000)
-    assert [len(rows) for rows in split.tiles] == [125]
-    assert sorted(split.strays) == [125, 126]
+    assert [len(rows) for rows in split.tiles] == [216]
+    assert sorted(split.strays) == [216, 217]

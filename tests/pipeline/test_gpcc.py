@@ -11,7 +11,7 @@ from pcenhance.cli import info
 from pcenhance.codecs.tmc13 import flags, plain
 from pcenhance.codecs.tmc13.survey import survey
 from pcenhance.errors import StreamError
-from pcenhance.pipeline import gpcc
+from pcenhance.pipeline.decoder import gpcc
 
 HALF = "--positionQuantizationScale=0.5"
 RAHT = " ".join(flags.colour(34))

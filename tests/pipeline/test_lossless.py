@@ -5,7 +5,6 @@ import pytest
 
 from pcenhance import PcenhanceError, PointCloud, decode, encode
 from pcenhance.cloud import Lattice
-from pcenhance.grid import tiles
 from pcenhance.grid.levels import cube
 
 RNG = np.random.default_rng(0)
@@ -46,14 +45,14 @@ def test_any_positions_survive_lossy_coding(codec, name):
 
 
 @pytest.mark.parametrize("colour", ["u2", "f4", "f8"])
-def test_whole_rows_stay_together_across_tiles(codec, rows_of, monkeypatch, colour):
-    monkeypatch.setattr(tiles, "TILE_POINTS", 400)
+def test_whole_rows_stay_together_across_tiles(codec, rows_of, cut_into, colour):
+    cut_into(400)
     rng = np.random.default_rng(2)
     rgb = (rng.random((1500, 3)) * (65535 if colour == "u2" else 1)).astype(colour)
     properties = {"class": rng.integers(0, 9, 1500, np.int8), "nx": rng.choice([np.nan, 1.0], 1500)}
     xyz = LATTICE.positions(rng.integers(-9, 9, (1500, 3)))
     cloud = PointCloud(xyz, rgb, properties, {"las.crs": b"somewhere"}, lattice=LATTICE)
-    decoded = decode(encode(cloud, codec=codec, lossless=True))
+    decoded = decode(encode(cloud, codec=codec, lossless=True, order="any"))
     assert rows_of(decoded) == rows_of(cloud)
     assert decoded.metadata == cloud.metadata
 

@@ -6,7 +6,8 @@ from pykdtree.kdtree import KDTree
 
 import pcenhance
 from pcenhance import PointCloud, decode, describe, encode, evaluate
-from pcenhance.grid import tiles, voxelising
+from pcenhance.grid.spacing import spacing
+from pcenhance.pipeline.encoder import task
 
 
 @pytest.fixture(scope="module")
@@ -72,22 +73,30 @@ def test_points_stay_within_their_type_and_bit_depth(dtype):
         assert evaluate(PointCloud(walls), decoded).hausdorff < 6
 
 
-def test_a_scan_comes_back_in_its_own_frame_with_no_options(scan, codec):
-    decoded = decode(encode(scan, codec=codec))
-    quality, spacing = evaluate(scan, decoded), voxelising.spacing(scan.xyz).median
-    assert max(quality.rms_to_decoded, quality.rms_to_reference) < spacing / 2
+def test_a_scan_comes_back_in_its_own_frame(scan, codec):
+    decoded = decode(encode(scan, codec=codec, quality=6))
+    quality, apart = evaluate(scan, decoded), spacing(scan.xyz).median
+    assert max(quality.rms_to_decoded, quality.rms_to_reference) < apart / 2
     assert abs(len(decoded) / len(scan) - 1) <= 0.15
     assert (decoded.xyz.dtype, decoded.rgb.dtype) == (np.float64, np.uint16)
     assert quality.y_psnr > 28
 
 
-@pytest.mark.parametrize("tile_points", [tiles.TILE_POINTS, 3000])
-def test_properties_are_those_of_the_nearest_input_point(scan, monkeypatch, tile_points):
-    monkeypatch.setattr(tiles, "TILE_POINTS", tile_points)
-    decoded = decode(encode(scan, rate="r02"))
+def test_properties_are_those_of_the_nearest_input_point(scan):
+    labels = (scan.properties["row"] % 251).astype(np.uint8)
+    decoded = decode(encode(replace(scan, properties={"label": labels}), rate="r02"))
+    assert len(decoded) > len(scan) / 2
+    nearest = labels[KDTree(scan.xyz).query(decoded.xyz)[1]]
+    assert np.mean(decoded.properties["label"] == nearest) > 0.99  # the rest are ties
+
+
+@pytest.mark.parametrize("settings", [{"rate": "r02"}, {"quality": 8}, {"target_bpp": 30}], ids=str)
+def test_no_time_or_id_is_given_to_two_points(scan, settings):
+    decoded = decode(encode(scan, **settings))
     rows = decoded.properties["row"]
-    assert np.array_equal(rows, KDTree(scan.xyz).query(decoded.xyz)[1])
+    assert len(np.unique(rows)) == len(rows) > len(scan) / 20
     assert np.array_equal(decoded.properties["time"], scan.properties["time"][rows])
+    assert np.abs(decoded.xyz - scan.xyz[rows]).max() < 0.04
 
 
 def test_a_far_outlier_is_kept_and_changes_nothing_else(cloud, rows_of):
@@ -97,13 +106,27 @@ def test_a_far_outlier_is_kept_and_changes_nothing_else(cloud, rows_of):
     assert rows_of(decode(encode(np.concatenate([xyz, outlier])))) == rows_of(PointCloud(expected))
 
 
-def test_tiles_leave_no_seams(cloud, codec, monkeypatch):
-    whole = evaluate(cloud, decode(encode(cloud, codec=codec)))
-    monkeypatch.setattr(tiles, "TILE_POINTS", 2500)
-    data = encode(cloud, codec=codec)
-    tiled = evaluate(cloud, decode(data))
-    assert describe(data).tiles >= 4
+def test_tiles_leave_no_seams(cut_into):
+    """At the tiles' real size, on a ball."""
+    x, y = np.indices((300, 300)).reshape(2, -1) - 150
+    cap = np.stack([x, y, np.rint(np.sqrt(np.maximum(200**2 - x * x - y * y, 0)))], axis=1)
+    cap = cap[cap[:, 2] >= np.abs(cap[:, :2]).max(axis=1)]
+    caps = [np.roll(cap, turn, axis=1) * side for turn in range(3) for side in (1, -1)]
+    ball = np.unique(np.concatenate(caps) + 0.0, axis=0)
+    whole = evaluate(ball, decode(encode(ball)), d2=False)
+    cut_into(task.REGION_POINTS)
+    data = encode(ball)
+    tiled = evaluate(ball, decode(data), d2=False)
+    assert describe(data).tiles >= 3
     assert tiled.d1_psnr > whole.d1_psnr - 0.2
+
+
+def test_the_mirror_mends_a_cut(cloud, codec, cut_into, monkeypatch):
+    cut_into(2000)
+    mirrored = evaluate(cloud, decode(encode(cloud, codec=codec)), d2=False)
+    monkeypatch.setattr("pcenhance.tools.halo._MIRROR_DEPTH", 0)
+    assert mirrored.d1_psnr > evaluate(cloud, decode(encode(cloud, codec=codec))).d1_psnr + 0.3
+    assert mirrored.hausdorff < 2
 
 
 def test_drop_and_only_choose_what_is_stored(scan):

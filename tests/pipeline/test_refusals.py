@@ -9,11 +9,21 @@ import pytest
 from pcenhance import PcenhanceError, PointCloud, Toolkit, decode, describe, encode
 from pcenhance.errors import InputError, StreamError, Tmc13Error
 from pcenhance.stream import container
+from pcenhance.stream.tool import Plan
+from pcenhance.tools import TABLE
+from pcenhance.tools.cells import Tmc13Cells
 
 
-def altered(data, **header):
-    stream = container.unpack(data)
-    return container.pack(replace(stream, header=replace(stream.header, **header)))
+def altered(data, **chunk):
+    stream = container.parse_compact(data, TABLE)
+    return container.pack_compact(stream.header, [replace(stream.chunks[0], **chunk)])
+
+
+def for_tmc13(data, identity=b"\xb5\x3c"):
+    cells, *rest = container.parse_compact(data, TABLE).chunks[0].plan.tools
+    return altered(
+        data, plan=Plan((Tmc13Cells(cells.scale, cells.count, identity, cells.data), *rest))
+    )
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +33,7 @@ def data(cloud):
 
 def test_a_damaged_stream_never_reaches_tmc3(data, fake, tmp_path):
     toolkit = Toolkit(tmc3=fake(f"touch {tmp_path}/ran"))
-    good = altered(data, codec="tmc13")
+    good = for_tmc13(data)
     for bad in (good[:-1], good[:60], good[:50] + bytes([good[50] ^ 4]) + good[51:]):
         with pytest.raises(StreamError, match="checksum"):
             decode(bad, toolkit=toolkit)
@@ -34,22 +44,22 @@ def test_a_damaged_stream_never_reaches_tmc3(data, fake, tmp_path):
 
 
 def test_colour_spliced_on_other_geometry_is_caught(cloud, codec):
-    stream = container.unpack(encode(cloud, codec=codec))
-    tile = replace(stream.tiles[0], points=stream.tiles[0].points - 1)
+    data = encode(cloud, codec=codec)
+    extent = container.parse_compact(data, TABLE).extents[0]
     with pytest.raises(PcenhanceError):
-        decode(container.pack(replace(stream, tiles=[tile])))
+        decode(altered(data, extent=replace(extent, points=extent.points - 1)))
 
 
 def test_another_build_of_tmc3_is_named(cloud, tmc3):
     with pytest.raises(StreamError, match="needs a tmc3 that behaves as abcd"):
-        decode(altered(encode(cloud, codec="tmc13"), codec_identity=b"\xab\xcd"))
+        decode(for_tmc13(encode(cloud, codec="tmc13"), b"\xab\xcd"))
 
 
 def test_a_stream_says_when_it_needs_tmc3(data, monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.setattr("pcenhance.codecs.tmc13.locate.configured", lambda explicit: None)
     with pytest.raises(Tmc13Error, match="needs tmc3"):
-        decode(altered(data, codec="tmc13"), toolkit=Toolkit())
+        decode(for_tmc13(data), toolkit=Toolkit())
 
 
 @pytest.mark.parametrize("kind", ["poge", "octree"])
@@ -64,7 +74,7 @@ def test_a_users_weights_are_needed_for_their_streams_only(cloud, data, toolkit,
 
 
 def test_auto_uses_tmc13_only_where_it_is_set_up(cloud, tmc3, monkeypatch):
-    small = cloud.take(slice(100))
+    small = cloud.take(slice(2000))
     assert describe(encode(small, toolkit=Toolkit(tmc3=tmc3))).codec == "tmc13"
     monkeypatch.setattr("pcenhance.codecs.tmc13.locate.configured", lambda explicit: None)
     assert describe(encode(small, toolkit=Toolkit())).codec == "builtin"
@@ -90,6 +100,18 @@ def test_auto_uses_tmc13_only_where_it_is_set_up(cloud, tmc3, monkeypatch):
         {"voxel_size": -1},
         {"codec": "zip"},
         {"drop": ["xyz"]},
+        {"max_error": 0},
+        {"max_error": "5 kittens"},
+        {"max_error": "5mm"},  # the cloud has no known unit
+        {"max_error": 1, "quality": 3},
+        {"max_error": 1, "order": "any"},
+        {"max_error": 1, "precision": {"z": 1}},
+        {"precision": {"rgb": 0}},
+        {"precision": {"absent": 1}},
+        {"precision": {"rgb": 4}, "quality": 3},
+        {"precision": {"rgb": 4}, "lossless": True},
+        {"order": "keep", "quality": 3},
+        {"order": "sorted"},
     ],
     ids=str,
 )
@@ -103,11 +125,13 @@ def test_an_empty_cloud_is_refused():
         encode(np.zeros((0, 3)))
 
 
-@pytest.mark.parametrize("settings", [{"rate": "r02"}, {"lossless": True}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{"rate": "r02", "voxel_size": 0.31}, {"lossless": True}], ids=str
+)
 def test_damage_behind_the_checksum_gives_an_error_or_a_cloud(cloud, settings):
     rng, part = np.random.default_rng(0), cloud.take(slice(400))
     source = PointCloud(part.xyz * 0.31, part.rgb, {"label": np.arange(400) // 100})
-    body = encode(source, codec="builtin", voxel_size=0.31, **settings)[:-4]
+    body = encode(source, codec="builtin", **settings)[:-4]
     refused = 0
     for _ in range(120):
         bad = bytearray(body)

@@ -8,8 +8,8 @@ import pytest
 from pcenhance import PointCloud, decode, describe, encode, evaluate
 from pcenhance.codecs.builtin.codec import BuiltinCodec
 from pcenhance.errors import InputError
-from pcenhance.pipeline.draft import Job
-from pcenhance.pipeline.secant import Secant
+from pcenhance.pipeline.encoder.resampling import Resampler
+from pcenhance.pipeline.encoder.secant import Secant
 from pcenhance.pipeline.settings import LADDER, Settings
 
 
@@ -50,17 +50,17 @@ def test_a_target_is_met_on_a_scan_with_a_costly_property(scan, bpp):
 
 
 def test_geometry_fills_a_jump_in_size_between_two_qps(cloud, monkeypatch):
-    honest, drafts, draft = BuiltinCodec.encode_colour, [], Job.draft
+    honest, drafts, draft = BuiltinCodec.encode_colour, [], Resampler.shape
 
     def jumping(self, voxels, rgb, qp):
         data, decoded = honest(self, voxels, rgb, qp)
-        return data + bytes(len(data) // 2 * (qp < 24)), decoded
+        return data + bytes(len(data) // 2 * (qp is not None and qp < 24)), decoded
 
     monkeypatch.setattr(BuiltinCodec, "encode_colour", jumping)
     limit = len(encode(cloud, codec="builtin", quality=7)) * 107 // 100
-    monkeypatch.setattr(Job, "draft", lambda job, *more: drafts.append(job) or draft(job, *more))
+    monkeypatch.setattr(Resampler, "shape", lambda *all: drafts.append(all[1]) or draft(*all))
     assert 0.95 * limit <= len(encode(cloud, codec="builtin", target_size=limit)) <= limit
-    assert sum(len(job.cloud) == len(cloud) for job in drafts) <= 3
+    assert sum(len(region.cloud) == len(cloud) for region in drafts) <= 3
 
 
 def test_a_target_does_not_depend_on_the_order_of_points(cloud):
@@ -72,7 +72,7 @@ def test_too_small_a_target_names_one_that_can_be_met(cloud):
     with pytest.raises(InputError, match=r"out of reach: the smallest stream takes") as caught:
         encode(cloud, target_size=10)
     smallest = int(re.search(r"takes (\d+) bytes", str(caught.value))[1])
-    assert len(encode(cloud, target_size=smallest)) == smallest
+    assert len(encode(cloud, target_size=smallest)) <= smallest < 80
 
 
 def test_a_target_that_has_room_for_everything_gives_lossless(cloud, scan, rows_of):

@@ -1,14 +1,18 @@
 """The two ends of a job: files on this disk, or their contents for a pipe or a cluster."""
 
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING
+from shutil import copyfileobj
+from typing import BinaryIO, Protocol, TypeVar
 
 from pcenhance import io
 from pcenhance.errors import InputError
 
-if TYPE_CHECKING:
-    from pcenhance.cloud import PointCloud
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -23,26 +27,57 @@ class Contents:
         return self.name
 
 
-Source = Path | Contents
+@dataclass(frozen=True)
+class Piped:
+    """An input that can be read only once."""
+
+    name: str
+    suffix: str
+    file: BinaryIO = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Source = Path | Contents | Piped
 
 
 def read_bytes(source: Source) -> bytes:
-    if isinstance(source, Contents):
-        return source.data
+    if not isinstance(source, Path):
+        return source.file.read() if isinstance(source, Piped) else source.data
     try:
         return source.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {source}: {error.strerror}") from error
 
 
-def read_cloud(source: Source) -> "PointCloud":
-    if isinstance(source, Contents):
-        return io.from_bytes(source.data, source.suffix, name=source.name)
-    return io.read(source)
+@contextmanager
+def on_disk(source: Source) -> Iterator[Path]:
+    """The source as a file, which readers can go through twice without holding it."""
+    if isinstance(source, Path):
+        yield source
+        return
+    with tempfile.TemporaryDirectory(prefix="pcenhance-") as folder:
+        path = Path(folder, "input" + source.suffix)
+        with path.open("wb") as file:
+            copyfileobj(source.file if isinstance(source, Piped) else BytesIO(source.data), file)
+        yield path
 
 
 def in_memory(source: Source) -> Contents:
-    return Contents(str(source), source.suffix, read_bytes(source))
+    suffix = ".pcd.bin" if str(source).lower().endswith(".pcd.bin") else source.suffix
+    return Contents(str(source), suffix, read_bytes(source))
+
+
+class Target(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def suffix(self) -> str: ...
+
+    def fill(self, write: Callable[[BinaryIO], Made]) -> tuple[Made, bytes | None]:
+        """Call `write` on an empty, seekable file. Its bytes are given if they are `Returned`."""
 
 
 @dataclass(frozen=True)
@@ -53,15 +88,19 @@ class File:
     force: bool = False
 
     @property
+    def name(self) -> str:
+        return str(self.path)
+
+    @property
     def suffix(self) -> str:
         return self.path.suffix
 
-    def put(self, data: bytes) -> None:
+    def fill(self, write: Callable[[BinaryIO], Made]) -> tuple[Made, None]:
         with io.atomic_output(self.path, force=self.force) as file:
-            file.write(data)
+            return write(file), None
 
-    def put_cloud(self, cloud: "PointCloud", ascii: bool) -> None:
-        io.write(self.path, cloud, ascii=ascii, force=self.force)
+    def put(self, data: bytes) -> None:
+        self.fill(lambda file: file.write(data))
 
 
 @dataclass(frozen=True)
@@ -71,11 +110,6 @@ class Returned:
     name: str
     suffix: str
 
-    def put(self, data: bytes) -> bytes:
-        return data
-
-    def put_cloud(self, cloud: "PointCloud", ascii: bool) -> bytes:
-        return io.to_bytes(cloud, self.suffix, ascii=ascii, name=self.name)
-
-
-Target = File | Returned
+    def fill(self, write: Callable[[BinaryIO], Made]) -> tuple[Made, bytes]:
+        file = BytesIO()
+        return write(file), file.getvalue()

@@ -2,20 +2,23 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pcenhance
 from pcenhance import io
 from pcenhance.batch import recognise
-from pcenhance.batch.ends import File, Source, Target, read_bytes, read_cloud
+from pcenhance.batch.ends import File, Source, Target, on_disk
 from pcenhance.batch.tools import Tools
-from pcenhance.errors import InputError, OutputError, PcenhanceError
+from pcenhance.errors import InputError, OutputError
 from pcenhance.pipeline.progress import Progress, unwatched
 from pcenhance.pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    from pcenhance.cloud import PointCloud
 
 Facts = Mapping[str, Any]
 """What `--json` shows of a file."""
@@ -34,15 +37,13 @@ class Job(ABC):
 
     tools: Tools = field(default_factory=Tools)
     takes: ClassVar[str] = "clouds"
-    bytes_per_point: ClassVar[int] = 100
+    bytes_per_point: ClassVar[int] = 0
     """Of memory, beyond what one tile needs."""
 
     def run(self, source: Source, target: Target, progress: Progress = unwatched) -> Result:
-        from pcenhance.threads import single_threaded_blas
-
         began = time.perf_counter()
-        with single_threaded_blas():
-            result = self._convert(source, target, progress)
+        with on_disk(source) as path:
+            result = self._convert(path, str(source), target, progress)
         return replace(result, facts={**result.facts, "seconds": time.perf_counter() - began})
 
     def check(self, source: Source, target: File) -> None:
@@ -74,12 +75,14 @@ class Job(ABC):
         """Whether `IN OUT` are really two inputs, as when a wildcard matches two files."""
 
     @abstractmethod
-    def _convert(self, source: Source, target: Target, progress: Progress) -> Result: ...
+    def _convert(self, path: Path, name: str, target: Target, progress: Progress) -> Result: ...
 
 
 @dataclass(frozen=True)
 class Encode(Job):
     settings: Settings = field(default_factory=Settings)
+    columns: Sequence[str] | str | None = None
+    """The layout of a table or a sweep that does not give its own."""
 
     def output_name(self, source: Path) -> str:
         return source.stem + recognise.STREAM_SUFFIX
@@ -104,16 +107,29 @@ class Encode(Job):
             codec = "tmc13" if self.tools.tmc3 or locate.configured(None) else "builtin"
         return replace(super().portable(), settings=replace(self.settings, codec=codec))
 
-    def _convert(self, source: Source, target: Target, progress: Progress) -> Result:
-        toolkit, cloud = self.tools.toolkit, read_cloud(source)
-        data = pcenhance.encode(cloud, **vars(self.settings), toolkit=toolkit, progress=progress)
+    def _convert(self, path: Path, name: str, target: Target, progress: Progress) -> Result:
+        from pcenhance.pipeline import source as sources
+        from pcenhance.pipeline.encoder.encoding import encode
+        from pcenhance.pipeline.encoder.task import Task
+
+        settings, toolkit = self.settings, self.tools.toolkit
+        read = partial(io.read_parts, path, sources.PART_ROWS, columns=self.columns, name=name)
+        source = sources.Source(read, settings.drop, settings.only)
+        outcome, data = target.fill(
+            partial(encode, Task(source, settings, toolkit, progress, self.points(path)))
+        )
+        count, distances = outcome.input_points, outcome.distances
         facts = {
-            "input_points": len(cloud),
-            "bpp": 8 * len(data) / len(cloud),
-            "target_bytes": self.settings.target_bytes(len(cloud)),
+            "input_points": count,
+            "bpp": 8 * outcome.about.total_bytes / count,
+            "target_bytes": settings.target_bytes(count),
+            "reason": outcome.reason,
+            "rms": distances.rms if distances else 0.0,
+            "worst": distances.worst if distances else 0.0,
+            "notes": list(outcome.notes),
+            "left_out": dict(outcome.left_out),
         }
-        about = asdict(pcenhance.describe(data))
-        return Result({**facts, **about, "left_out": dict(cloud.left_out)}, target.put(data))
+        return Result({**facts, **asdict(outcome.about)}, data)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,13 +148,24 @@ class _CloudJob(Job):
         io.check_format(target.path, ascii=self.ascii)
         super().check(source, target)
 
+    def _write(
+        self, target: Target, parts: Iterable["PointCloud"], rows: int | None
+    ) -> tuple[list[str], bytes | None]:
+        """The writer's notes, and any bytes to be returned."""
+        options: dict[str, Any] = {"ascii": self.ascii, "name": target.name, "count": rows}
+        return target.fill(lambda file: io.write_parts(file, parts, target.suffix, **options))
+
 
 @dataclass(frozen=True)
 class Decode(_CloudJob):
+    box: Sequence[float] | None = None
+    only: Collection[str] | None = None
+    preview: int | None = None
+    salvage: bool = False
     takes: ClassVar[str] = "streams"
 
     def output_name(self, source: Path) -> str:
-        return source.stem + (self.suffix or ".ply")
+        return recognise.cloud_name(source.stem, self.suffix or ".ply")
 
     def would_lose(self, source: Path, target: Path) -> bool:
         return target.is_file() and recognise.seems_stream(target)
@@ -146,27 +173,36 @@ class Decode(_CloudJob):
     def wants(self, path: Path) -> bool:
         return recognise.seems_stream(path)
 
-    def points(self, source: Path) -> int:
-        with suppress(PcenhanceError):  # a stream's size says next to nothing
-            return pcenhance.describe(read_bytes(source)).points
-        return 0
+    def _convert(self, path: Path, name: str, target: Target, progress: Progress) -> Result:
+        points = 0
 
-    def _convert(self, source: Source, target: Target, progress: Progress) -> Result:
-        data = read_bytes(source)
-        cloud = pcenhance.decode(data, toolkit=self.tools.toolkit, progress=progress)
+        def counted(parts: Iterator["PointCloud"]) -> Iterator["PointCloud"]:
+            nonlocal points
+            for part in parts:
+                points += len(part)
+                yield part
+
+        with pcenhance.open(path, toolkit=self.tools.toolkit, salvage=self.salvage) as stream:
+            parts = stream.chunks(
+                box=self.box, only=self.only, preview=self.preview, progress=progress
+            )
+            rows = stream.row_count if self.box is None and self.preview is None else None
+            notes, data = self._write(target, counted(parts), rows)
         facts = {
-            "points": len(cloud),
-            "codec": pcenhance.describe(data).codec,
-            "crs_lost": "las.crs" in cloud.metadata
-            and target.suffix.lower() not in (".las", ".laz"),
+            "points": points,
+            "codec": stream.codec,
+            "crs_lost": any("coordinate system" in note for note in notes),
+            "notes": notes,
+            "lost": [asdict(loss) for loss in stream.lost],
         }
-        return Result(facts, target.put_cloud(cloud, self.ascii))
+        return Result(facts, data)
 
 
 @dataclass(frozen=True)
 class Upsample(_CloudJob):
     ratio: float = 4
     seed: int = 0
+    columns: Sequence[str] | str | None = None
     bytes_per_point: ClassVar[int] = 400
 
     def __post_init__(self) -> None:
@@ -178,13 +214,13 @@ class Upsample(_CloudJob):
             raise InputError("upsampling takes at most one weights file")
 
     def output_name(self, source: Path) -> str:
-        own = source.suffix if source.suffix.lower() in io.WRITABLE else ".ply"
-        return f"{source.stem}_x{self.ratio:g}{self.suffix or own}"
+        own = source.suffix if source.suffix.lower() in io.WRITABLE - {".bin"} else ".ply"
+        return recognise.cloud_name(f"{source.stem}_x{self.ratio:g}", self.suffix or own)
 
     def would_lose(self, source: Path, target: Path) -> bool:
         if (old := recognise.cloud_in(target)) is None:
             return False
-        return not recognise.seems_upsampled(old, io.read(source), self.ratio)
+        return not recognise.seems_upsampled(old, io.read(source, columns=self.columns), self.ratio)
 
     def prepare(self) -> None:
         from pcenhance.upsampling.api import load_network
@@ -195,8 +231,8 @@ class Upsample(_CloudJob):
     def points(self, source: Path) -> int:
         return round(super().points(source) * (2 + self.ratio))  # an input point costs two new ones
 
-    def _convert(self, source: Source, target: Target, progress: Progress) -> Result:
-        sparse = read_cloud(source)
+    def _convert(self, path: Path, name: str, target: Target, progress: Progress) -> Result:
+        sparse = io.read(path, columns=self.columns, name=name)
         with self.tools.weight_files() as weights:
             dense = pcenhance.upsample(
                 sparse,
@@ -214,4 +250,5 @@ class Upsample(_CloudJob):
             "seed": self.seed,
             "left_out": dict(sparse.left_out),
         }
-        return Result(facts, target.put_cloud(dense, self.ascii))
+        notes, data = self._write(target, [dense], len(dense))
+        return Result({**facts, "notes": [*sparse.notes, *notes]}, data)

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
@@ -13,9 +13,10 @@ from typing import Any
 
 import click
 
-from pcenhance.batch.ends import read_bytes
+from pcenhance.batch.ends import Source, read_bytes
 from pcenhance.batch.tools import Tools
 from pcenhance.cli import pipes
+from pcenhance.compiling import when_compiling
 
 Command = Callable[..., None]
 FILE = click.Path(path_type=Path, readable=False)
@@ -34,6 +35,22 @@ threads_option = click.option(
 tmc3_option = click.option("--tmc3", type=FILE, help="TMC13's program.")
 weights_option = click.option(
     "--weights", type=FILE, multiple=True, help="A model from `pcenhance train`. Repeatable."
+)
+
+
+def _names(context: click.Context, option: click.Parameter, given: Sequence[str]) -> Any:
+    names = [name.strip() for names in given for name in names.split(",") if name.strip()]
+    return names or (() if option.name == "drop" else None)
+
+
+drop_option = click.option(
+    "--drop", metavar="NAME", multiple=True, callback=_names, help="Leave out a property, or rgb."
+)
+only_option = click.option(
+    "--only", metavar="NAMES", multiple=True, callback=_names, help="Keep only these, as xyz,rgb."
+)
+columns_option = click.option(
+    "--columns", metavar="NAMES", help="The layout of a table or a raw .bin, as x,y,z,intensity."
 )
 
 
@@ -82,6 +99,8 @@ def with_console(command: Command) -> Command:
     @click.option("--quiet", "-q", is_flag=True, help="Print only errors.")
     @wraps(command)
     def wrapped(json: bool, quiet: bool, **options: Any) -> None:
+        if not quiet and sys.stderr is not None:
+            when_compiling(_say_compiling)
         try:
             command(console=Console(json, quiet), **options)
         except BrokenPipeError:  # the reader has had enough, as `head` does
@@ -89,6 +108,10 @@ def with_console(command: Command) -> Command:
             sys.exit(141)
 
     return wrapped
+
+
+def _say_compiling() -> None:
+    complain("compiling for this machine, which only a first run does")
 
 
 def with_tools(command: Command) -> Command:
@@ -120,7 +143,11 @@ def with_toolkit(command: Command) -> Command:
 
 
 def read_stream(path: Path) -> bytes:
-    return pipes.read() if str(path) == pipes.DASH else read_bytes(path)
+    return read_bytes(source_named(str(path)))
+
+
+def source_named(name: str, piped_suffix: str | None = None) -> Source:
+    return pipes.standard_input(piped_suffix or ".ply") if name == pipes.DASH else Path(name)
 
 
 def complain(message: str) -> None:

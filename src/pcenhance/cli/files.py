@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pcenhance import io
-from pcenhance.batch.ends import Contents, File, Returned, Source, Target
+from pcenhance.batch.ends import File, Source, Target
 from pcenhance.batch.jobs import Facts, Job, Upsample
 from pcenhance.batch.plan import plan
 from pcenhance.cli import common, pipes
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 Notes = Callable[[Facts], list[str]]
 """The parts of a file's summary line."""
+Warn = Callable[[object, Facts], None]
 _BATCH_HINT = "for several inputs, give --out-dir DIR"
 
 
@@ -57,28 +58,29 @@ class Files:
     piped_suffix: str | None
     console: common.Console
 
-    def process(self, job: Job, label: str, notes: Notes) -> None:
+    def process(self, job: Job, label: str, notes: Notes, alerts: Notes = lambda _: []) -> None:
+        """`alerts` go to standard error, even under --quiet."""
         if self.piped_suffix and self.paths[0] != pipes.DASH:
             raise click.UsageError("--from is for standard input: a file's extension is its format")
-        if self.out_dir is None:
-            self._single(job, label, notes)
-        else:
-            self._batch(job, self.out_dir, label, notes)
 
-    def _single(self, job: Job, label: str, notes: Notes) -> None:
+        def warn(name: object, facts: Facts) -> None:
+            for line in alerts(facts):
+                common.complain(f"{name}: {line}")
+
+        if self.out_dir is None:
+            self._single(job, label, notes, warn)
+        else:
+            self._batch(job, self.out_dir, label, notes, warn)
+
+    def _single(self, job: Job, label: str, notes: Notes, warn: Warn) -> None:
         first, second = self._in_and_out(job)
-        source: Source = Path(first)
-        if first == pipes.DASH:
-            source = Contents("standard input", self.piped_suffix or ".ply", b"")
+        source = common.source_named(first, self.piped_suffix)
         target = self._target(job, source, second)
-        if isinstance(source, Contents):  # only now, so that a refusal consumes nothing
-            source = replace(source, data=pipes.read())
         with self.console.progress(label) as progress:
-            result = job.run(source, target, progress)
-        if result.data is not None:
-            pipes.write(result.data)
-        replace(self.console, to_stderr=result.data is not None).report(
-            _line(second, notes, result.facts), {"input": first, "output": second, **result.facts}
+            facts = job.run(source, target, progress).facts
+        warn(source, facts)
+        replace(self.console, to_stderr=second == pipes.DASH).report(
+            _line(second, notes, facts), {"input": first, "output": second, **facts}
         )
 
     def _in_and_out(self, job: Job) -> tuple[str, str]:
@@ -100,7 +102,7 @@ class Files:
         if name == pipes.DASH:
             suffix = Path(job.output_name(Path(f"in{source.suffix}"))).suffix
             pipes.check_output(text=io.is_text(suffix, ascii=getattr(job, "ascii", False)))
-            return Returned("standard output", suffix)
+            return pipes.StandardOutput(suffix)
         target = File(Path(name), self.force)
         if asked and asked != target.suffix.lower():
             raise click.UsageError(f"--to {asked[1:]} contradicts the extension of {name}")
@@ -114,7 +116,7 @@ class Files:
         job.check(source, target)
         return target
 
-    def _batch(self, job: Job, folder: Path, label: str, notes: Notes) -> None:
+    def _batch(self, job: Job, folder: Path, label: str, notes: Notes, warn: Warn) -> None:
         from pcenhance.batch.run import run
 
         if pipes.DASH in (*self.paths, str(folder)):
@@ -137,6 +139,8 @@ class Files:
             for each in outcomes:
                 counts[each.status] += 1
                 with console.over_bar():
+                    if each.status == "done":
+                        warn(each.source, each.facts)
                     _report(each, notes, console)
                 progress(counts.total() / len(work.tasks))
         tally = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
@@ -161,7 +165,8 @@ def _report(outcome: "Outcome", notes: Notes, console: common.Console) -> None:
 def _line(target: Path | str, notes: Notes, facts: Facts) -> str:
     left_out = common.left_out_note(facts.get("left_out", {}))
     name = "standard output" if target == pipes.DASH else target
-    return f"{name}: {', '.join([*notes(facts), *left_out])}, {facts['seconds']:.1f} s"
+    parts = [*notes(facts), *facts.get("notes", ()), *left_out]
+    return f"{name}: {', '.join(parts)}, {facts['seconds']:.1f} s"
 
 
 def with_files(command: common.Command) -> common.Command:

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import click
 
-from pcenhance.cli import bench, common, decode, doctor, encode, info, train, upsample, view
+from pcenhance.cli import bench, common, decode, doctor, encode, info, train, upsample, verify, view
 from pcenhance.cli import eval as evaluate
 from pcenhance.errors import PcenhanceError
 from pcenhance.garbage import collect_rarely
@@ -18,7 +18,7 @@ def program() -> None:
     """A learned codec and upsampler for coloured point clouds."""
 
 
-for module in (encode, decode, info, evaluate, view, bench, upsample, train, doctor):
+for module in (encode, decode, verify, info, evaluate, view, bench, upsample, train, doctor):
     program.add_command(module.command)
 
 
@@ -26,6 +26,9 @@ def main() -> NoReturn:
     collect_rarely()
     # Being told to stop unwinds as Ctrl-C does, so that children and temporary files go too.
     signal.signal(signal.SIGTERM, lambda *_: _fail("terminated", 143))
+    # Under nohup, a hang-up is to be ignored.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: sys.exit(129))  # there is no terminal to tell
     try:
         sys.exit(program(standalone_mode=False, prog_name="pcenhance"))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -10,12 +10,13 @@ from pcenhance.grid import morton, scaling
 from pcenhance.grid.voxelising import REACH, Grid
 
 TILE_POINTS = 1_100_000
+"""A cloud of up to so many is one tile."""
 TILE_EXTENT = 1 << 20
 """In voxels. It leaves room in a Morton key for a halo."""
 HALO = 16
 """In cells."""
 _CHUNK = 1 << 20
-_FEW = 16  # a codec's fixed costs would outweigh so few points
+_FEW = 200  # a codec's fixed costs would outweigh so few points
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,17 @@ class CoarseTile:
     """(3,) the lowest cell coordinate on each axis."""
     cells: np.ndarray
     """Keys, from the origin."""
+
+    @classmethod
+    def of(cls, cells: np.ndarray) -> "CoarseTile":
+        """From (N, 3) cell coordinates, which may repeat."""
+        origin = morton.low_corner(cells)
+        return cls(origin, morton.voxel_set(cells - origin))
+
+    @property
+    def last(self) -> np.ndarray:
+        """(3,) the highest cell coordinate on each axis."""
+        return self.origin + morton.high_corner(morton.to_xyz(self.cells))
 
 
 def split(xyz: np.ndarray, grid: Grid, scale: Fraction, most: int) -> Split:
@@ -53,10 +65,10 @@ def split(xyz: np.ndarray, grid: Grid, scale: Fraction, most: int) -> Split:
 
 
 def _halve(cells: np.ndarray, rows: np.ndarray, widest: int, most: int) -> Iterator[np.ndarray]:
-    pending = [rows]
+    pending, few = [rows], min(_FEW, most)
     while pending:
         rows = pending.pop()
-        extents = [np.ptp(column[rows]) for column in cells] if len(rows) >= _FEW else [0]
+        extents = [np.ptp(column[rows]) for column in cells] if len(rows) >= few else [0]
         if max(extents) == 0 or (max(extents) < widest and len(rows) <= most):
             yield rows
             continue
@@ -71,29 +83,28 @@ def _halve(cells: np.ndarray, rows: np.ndarray, widest: int, most: int) -> Itera
 
 
 class Mosaic:
-    """Every tile's coarse cells."""
+    """The cells of some tiles."""
 
-    def __init__(self, tiles: Sequence[CoarseTile], scale: Fraction) -> None:
-        self.tiles, self.scale = tiles, scale
+    def __init__(self, tiles: Sequence[CoarseTile]) -> None:
+        self.tiles = tiles
         self._lows = np.array([tile.origin for tile in tiles]).reshape(-1, 3)
-        sizes = [morton.high_corner(morton.to_xyz(tile.cells)) for tile in tiles]
-        self._highs = self._lows + np.array(sizes, np.int64).reshape(-1, 3)
+        self._highs = np.array([tile.last for tile in tiles]).reshape(-1, 3)
 
-    def box(self, index: int, margin: int) -> tuple[np.ndarray, np.ndarray]:
-        """The lowest and highest cell coordinates within `margin` of a tile."""
-        return self._lows[index] - margin, self._highs[index] + margin
+    def touching(self, tile: CoarseTile) -> list[int]:
+        """The tiles that come within HALO of one's box."""
+        near = (self._highs >= tile.origin - HALO) & (self._lows <= tile.last + HALO)
+        return np.flatnonzero(near.all(axis=1)).tolist()
 
-    def touching(self, index: int, margin: int) -> list[int]:
-        """The other tiles that come within `margin` cells of this one's box."""
-        low, high = self.box(index, margin)
-        near = ((self._highs >= low) & (self._lows <= high)).all(axis=1)
-        return [other for other in np.flatnonzero(near).tolist() if other != index]
-
-    def halo(self, index: int) -> np.ndarray:
-        """(n, 3) the other tiles' cells within HALO of this one's box."""
-        low, high = self.box(index, HALO)
+    def around(self, tile: CoarseTile) -> np.ndarray:
+        """(n, 3) the other tiles' cells within HALO of one's box."""
         parts = [np.empty((0, 3), np.int64)]
-        for other in self.touching(index, HALO):
-            xyz = morton.to_xyz(self.tiles[other].cells) + self.tiles[other].origin
-            parts.append(xyz[((xyz >= low) & (xyz <= high)).all(axis=1)])
+        for other in (self.tiles[index] for index in self.touching(tile)):
+            if other is not tile:
+                xyz = morton.to_xyz(other.cells) + other.origin
+                parts.append(xyz[in_halo(tile, xyz)])
         return np.concatenate(parts)
+
+
+def in_halo(tile: CoarseTile, cells: np.ndarray) -> np.ndarray:
+    """(n,) whether each of some (n, 3) cells is within HALO of a tile's box."""
+    return ((cells >= tile.origin - HALO) & (cells <= tile.last + HALO)).all(axis=1)

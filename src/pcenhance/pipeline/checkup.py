@@ -1,5 +1,6 @@
 """Checking an installation."""
 
+import io
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,11 +11,13 @@ from pcenhance.codecs.tmc13 import locate
 from pcenhance.errors import ModelError, PcenhanceError, StreamError, Tmc13Error
 from pcenhance.nn import reference
 from pcenhance.nn.ops import LIMIT
-from pcenhance.pipeline.decode import decode
-from pcenhance.pipeline.encode import encode
+from pcenhance.pipeline.decoder.opening import open_stream
+from pcenhance.pipeline.encoder.encoding import encode
+from pcenhance.pipeline.encoder.task import Task
 from pcenhance.pipeline.progress import Progress
 from pcenhance.pipeline.settings import Settings
-from pcenhance.pipeline.toolkit import KINDS, Toolkit
+from pcenhance.pipeline.source import Source
+from pcenhance.pipeline.toolkit import ALL_KINDS, KINDS, Toolkit
 from pcenhance.sample import sample_cloud
 
 
@@ -43,7 +46,7 @@ def check_up(toolkit: Toolkit, progress: Progress) -> dict[str, Finding]:
 
 
 def _models(toolkit: Toolkit) -> str:
-    return ", ".join(f"{kind} {toolkit.network(kind).model.identity.hex()}" for kind in KINDS)
+    return ", ".join(f"{kind} {toolkit.identity(kind).hex()}" for kind in ALL_KINDS)
 
 
 def _exactness(toolkit: Toolkit) -> str:
@@ -61,9 +64,10 @@ def _exactness(toolkit: Toolkit) -> str:
 
 
 def _round_trip(toolkit: Toolkit, codec: str) -> str:
-    cloud = sample_cloud(64)
-    data = encode(cloud, Settings(codec=codec), toolkit)
-    if abs(len(decode(data, toolkit)) / len(cloud) - 1) > 0.16:
+    cloud, file = sample_cloud(64), io.BytesIO()
+    encode(Task(Source.of(cloud), Settings(codec=codec), toolkit), file)
+    data = file.getvalue()
+    if abs(len(open_stream(io.BytesIO(data), toolkit).read()) / len(cloud) - 1) > 0.16:
         raise StreamError(f"the {codec} codec lost points of the sample")
     # Of the body: a CRC over a whole stream, which ends with one, is a constant.
     return f"works; the sample's stream has the CRC {zlib.crc32(data[:-4]):08x}"

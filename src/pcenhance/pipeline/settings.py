@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from pcenhance.errors import InputError
@@ -11,6 +11,7 @@ from pcenhance.limits import MAX_DENOMINATOR, MAX_QP, MIN_QP, QP_STEPS
 
 CODECS = ("auto", "tmc13", "builtin")
 ENHANCEMENTS = ("all", "geometry", "none")
+ORDERS = ("keep", "any")
 RATES = {
     "r01": (Fraction(1, 8), 51),
     "r02": (Fraction(1, 4), 46),
@@ -35,12 +36,17 @@ DEFAULT_QUALITY = 6
 DEFAULT_SCALE, DEFAULT_QP = LADDER[DEFAULT_QUALITY]
 TARGET_SHARE = 0.95
 """A stream that takes this much of its target is near enough."""
+NO_LARGER = "that is no larger"
+"""Why a stream is lossless when a lossy one was to be made."""
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kmg])(i?))?b?", re.IGNORECASE | re.ASCII)
+_METRES = {"um": 1e-6, "µm": 1e-6, "mm": 1e-3, "cm": 0.01, "dm": 0.1, "m": 1, "km": 1000}
+_METRES |= {"in": 0.0254, "ft": 0.3048}
+_LENGTH = re.compile(rf"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) *({'|'.join(_METRES)})?")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Give at most one of `quality`, a target, `rate`, `lossless`, and `scale` with `qp`."""
+    """Give at most one of `quality`, a target, `rate`, `max_error`, `lossless`, and `scale`."""
 
     codec: str = "auto"
     quality: int | None = None
@@ -57,6 +63,12 @@ class Settings:
     """Names of properties, "rgb" or "faces"."""
     only: Collection[str] | None = None
     """The names to keep, in place of `drop`."""
+    max_error: float | str | None = None
+    """In the cloud's units, or as in "5mm"."""
+    precision: Mapping[str, float | str] = field(default_factory=dict)
+    """A step for each of some columns."""
+    order: str | None = None
+    """Whether a lossless stream must "keep" the rows' order, or may have "any"."""
 
     def __post_init__(self) -> None:
         _one_of("codec", self.codec, CODECS)
@@ -65,10 +77,10 @@ class Settings:
             _one_of("rate", self.rate, RATES)
         if self.quality is not None and self.quality not in LADDER:
             raise InputError(f"the quality must be a whole number from 1 to {len(LADDER)}")
-        if self._lossy_choices + self.lossless > 1:
+        if self._lossy_choices + self.lossless + (self.max_error is not None) > 1:
             raise InputError(
-                "give only one of --quality, --target-bpp, --target-size, --rate, --lossless, "
-                "and --scale with --qp"
+                "give only one of --quality, --target-bpp, --target-size, --rate, --max-error, "
+                "--lossless, and --scale with --qp"
             )
         if self.target_bpp is not None and not 0 < self.target_bpp < math.inf:
             raise InputError(f"the target must be a positive number of bits, not {self.target_bpp}")
@@ -78,8 +90,26 @@ class Settings:
             raise InputError(f"the voxel size must be a positive number, not {self.voxel_size}")
         if self.drop and self.only is not None:
             raise InputError("give only one of --drop and --only")
+        self._check_exactness()
+        self.error_bound()
         self.scale_and_qp()
         self.target_bytes(1)
+
+    def _check_exactness(self) -> None:
+        """Refuse options that would have no effect together."""
+        rounds = self.max_error is not None or bool(self.precisions())
+        if self.order is not None:
+            _one_of("order", self.order, ORDERS)
+        if self.lossless and (self.precision or self.voxel_size is not None):
+            raise InputError("--lossless cannot go with --precision or --voxel-size: leave one out")
+        if self.max_error is not None and self.voxel_size is not None:
+            raise InputError("give only one of --max-error and --voxel-size")
+        if self.order == "keep" and self.resamples:
+            raise InputError(
+                "a quality or a target cannot keep the order: give --max-error instead"
+            )
+        if self.order == "any" and rounds and not self.resamples:
+            raise InputError("--max-error and --precision always keep the order")
 
     @property
     def _lossy_choices(self) -> int:
@@ -88,8 +118,31 @@ class Settings:
         return sum(choice is not None for choice in choices)
 
     @property
-    def asks_for_lossy(self) -> bool:
+    def resamples(self) -> bool:
+        """Whether it asks for lossy coding on voxels, or for a size."""
         return bool(self._lossy_choices) or self.voxel_size is not None
+
+    def error_bound(self) -> tuple[float, bool] | None:
+        """Any `max_error`, and whether it is in metres."""
+        if self.max_error is None:
+            return None
+        match = _LENGTH.fullmatch(str(self.max_error).strip().lower())
+        if not match or not 0 < float(match[1]) < 1e150:
+            raise InputError(
+                f"the error must be a positive length like 0.01 or 5mm, not {self.max_error!r}"
+            )
+        return float(match[1]) * _METRES.get(match[2], 1), match[2] is not None
+
+    def precisions(self) -> dict[str, float]:
+        steps = {}
+        for name, given in self.precision.items():
+            try:
+                steps[name] = float(given)
+            except (TypeError, ValueError):
+                steps[name] = 0
+            if not 0 < steps[name] < math.inf:
+                raise InputError(f"the step of {name!r} must be a positive number, not {given!r}")
+        return steps
 
     def target_bytes(self, points: int) -> int | None:
         """The most that the stream of a cloud may take, if there is a target."""

@@ -9,8 +9,9 @@ import numpy as np
 from pcenhance.cloud import PointCloud
 from pcenhance.codecs.tmc13.anchor import is_sparse
 from pcenhance.errors import InputError
-from pcenhance.grid import morton, voxelising
+from pcenhance.grid import morton
 from pcenhance.grid.merging import merge
+from pcenhance.grid.spacing import spacing
 from pcenhance.grid.units import SAME, axis_scales
 from pcenhance.metrics import Reference, default_peak
 from pcenhance.metrics.colour import real_range
@@ -98,7 +99,7 @@ def _on_grid(xyz: np.ndarray) -> tuple[np.ndarray, float]:
         wide -= wide.min(axis=0)
         if integral and wide.max() < morton.EXTENT:
             return wide, 1.0
-        size = voxelising.spacing(xyz.astype(np.float64)).median / 2
+        size = spacing(xyz.astype(np.float64)).median / 2
         return np.rint(wide / size), size
 
 

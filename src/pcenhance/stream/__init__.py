@@ -1,1 +1,1 @@
-"""The stream's layout, which docs/format.md specifies."""
+"""The stream: its header, chunks and index, and what a tool is. See docs/format/."""

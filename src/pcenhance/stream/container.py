@@ -1,226 +1,222 @@
-"""A stream as bytes. Unpacking trusts no field, even behind a good checksum.
+"""Format 2's two layouts. The container knows no tool.
 
-    "PCE"  version  header  section...  content check (4)  CRC-32 of all before (4)
+compact  "PCE" 2    header  chunk...  CRC-32
+indexed  "PCE" 2 0  block(header)  block(number, chunk)...  block(header, index)  its size (4)
 
-A section is a type byte, a length and a payload. TILE starts a tile, which owns what follows it.
+block    "PCE" kind  size of the payload (4)  payload  CRC-32
 """
 
+import io
 import struct
+import threading
 import zlib
-from dataclasses import replace
-from enum import IntEnum
-from fractions import Fraction
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import BinaryIO, Protocol
 
-import numpy as np
-
-from pcenhance.cloud import Lattice
-from pcenhance.errors import InputError, StreamError
-from pcenhance.grid.voxelising import INTEGERS, REACH, Grid
-from pcenhance.limits import MAX_DENOMINATOR, MAX_POINTS, MAX_PROPERTIES, MAX_QP, MIN_QP, QP_STEPS
-from pcenhance.stream.contents import ENHANCERS, MAX_TILE_POINTS, Choice, Header, Stream, Tile
-from pcenhance.stream.fields import Reader, damaged, number, signed, sized
+from pcenhance.errors import InputError, StreamError, UnsupportedError
+from pcenhance.limits import MAX_POINTS
+from pcenhance.stream import records
+from pcenhance.stream.contents import Chunk, Extent, Header
+from pcenhance.stream.fields import Reader, damaged, number, squeezed
+from pcenhance.stream.tool import Table
 
 MAGIC = b"PCE"
-VERSION = 1
-_CODECS = ("builtin", "tmc13")
-_TYPES = tuple(map(np.dtype, ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]))
-_PEAKS = (255.0, 1.0, 65535.0)
-_TMC13, _LOSSLESS, _WHOLE, _COLOUR = (1 << bit for bit in range(4))
-_MODEL_FLAGS = {kind: 1 << bit for bit, kind in enumerate(ENHANCERS, 4)}
+VERSION = 2
+INDEXED = MAGIC + bytes([VERSION, 0])
+_HEADER, _CHUNK, _INDEX = MAGIC + b"H", MAGIC + b"C", MAGIC + b"I"
+_WORD = struct.Struct("<I")
+_FRAMING = len(_HEADER) + 2 * _WORD.size
+_SEARCH_BYTES = 1 << 16
+_SPARE_BYTES = 1 << 16  # a larger record of the source file is kept in the index alone
 
 
-class Section(IntEnum):
-    LATTICE = 1
-    PROPERTY = 2
-    METADATA = 3
-    TILE = 4
-    GEOMETRY = 5
-    COLOUR = 6
-    REPEATS = 7
-    COLUMN = 8
-    REFINEMENT = 9
+class Contents(Protocol):
+    """An opened stream of any format."""
+
+    @property
+    def header(self) -> Header: ...
+
+    @property
+    def extents(self) -> Sequence[Extent]: ...
+
+    def chunk(self, number: int) -> Chunk:
+        """Any thread may call it."""
 
 
-_TILE_PARTS = {
-    Section.GEOMETRY: "geometry",
-    Section.COLOUR: "colour",
-    Section.REPEATS: "repeats",
-    Section.REFINEMENT: "refinement",
-}
+@dataclass(frozen=True)
+class Whole:
+    """A stream that has one checksum, and so has been parsed whole."""
+
+    header: Header
+    chunks: Sequence[Chunk]
+    running_check: int | None = None
+    """Format 1's content check, which runs through all the chunks."""
+
+    def __post_init__(self) -> None:
+        _check_count(self.extents)
+
+    @property
+    def extents(self) -> list[Extent]:
+        return [chunk.extent for chunk in self.chunks]
+
+    def chunk(self, number: int) -> Chunk:
+        return self.chunks[number]
 
 
-def pack(stream: Stream) -> bytes:
-    header = stream.header
-    sections = []
-    if header.grid.lattice != INTEGERS:
-        sections.append((Section.LATTICE, _pack_lattice(header.grid.lattice)))
-    for name, dtype in header.properties.items():
-        sections.append((Section.PROPERTY, sized(name.encode()) + number(_TYPES.index(dtype))))
-    for name, value in sorted(header.metadata.items()):
-        sections.append((Section.METADATA, sized(name.encode()) + value))
-    for tile in stream.tiles:
-        sections.append((Section.TILE, _pack_tile(tile, header)))
-        sections += [(kind, getattr(tile, part)) for kind, part in _TILE_PARTS.items()]
-        sections += [(Section.COLUMN, number(at) + data) for at, data in tile.columns.items()]
-    parts = [MAGIC, bytes([VERSION]), _pack_header(header)]
-    parts += [bytes([kind]) + sized(payload) for kind, payload in sections if payload]
-    body = b"".join([*parts, struct.pack("<I", stream.content_check)])
-    return body + struct.pack("<I", zlib.crc32(body))
+def pack_compact(header: Header, chunks: Iterable[Chunk]) -> bytes:
+    parts = [MAGIC, bytes([VERSION]), records.pack_header(header), *map(records.pack_chunk, chunks)]
+    return _sealed(b"".join(parts))
 
 
-def unpack(data: bytes) -> Stream:
-    if not data.startswith(MAGIC):
-        raise StreamError("this is not a pcenhance stream" if data else "the stream is empty")
-    if len(data) < 12 or struct.pack("<I", zlib.crc32(memoryview(data)[:-4])) != data[-4:]:
-        raise damaged("it is cut short or altered, as its checksum does not match")
-    if data[3] != VERSION:
-        raise StreamError(f"the stream has format version {data[3]}: upgrade pcenhance to read it")
-    reader = Reader(data[4:-8])
-    header = _unpack_header(reader)
-    properties: dict[str, np.dtype] = {}
-    metadata: dict[str, bytes] = {}
-    tiles: list[Tile] = []
-    columns: dict[int, bytes] = {}
+def parse_compact(data: bytes, table: Table) -> Whole:
+    reader = Reader(unsealed(data)[len(MAGIC) + 1 :])
+    header, chunks = records.parse_header(reader), []
     while reader:
-        kind = reader.number("type of section", max(Section), min(Section))
-        payload = Reader(reader.sized())
-        if kind != Section.TILE and (kind > Section.TILE) != bool(tiles):
-            raise damaged("its sections are out of order")
-        if kind == Section.LATTICE:
-            header = replace(header, grid=replace(header.grid, lattice=_unpack_lattice(payload)))
-        elif kind == Section.PROPERTY:
-            name = payload.text()
-            if not name or name in properties or len(properties) == MAX_PROPERTIES:
-                raise damaged("its list of properties is impossible")
-            properties[name] = _TYPES[payload.number("type of property", len(_TYPES) - 1)]
-        elif kind == Section.METADATA:
-            name = payload.text()
-            metadata[name] = payload.rest()
-        elif kind == Section.TILE:
-            columns = {}
-            tiles.append(replace(_unpack_tile(payload, header), columns=columns))
-        elif kind == Section.COLUMN:
-            place = payload.number("column", len(header.column_names) + len(properties) - 1)
-            columns[place] = payload.rest()
-        else:
-            part: dict = {_TILE_PARTS[Section(kind)]: payload.rest()}
-            tiles[-1] = replace(tiles[-1], **part)
-        payload.finish()
-    header = replace(header, properties=properties, metadata=metadata)
-    stream = Stream(header, tiles, *struct.unpack("<I", data[-8:-4]))
-    if not 0 < stream.points <= MAX_POINTS:
+        chunks.append(records.parse_chunk(reader, header, table))
+    return Whole(header, chunks)
+
+
+class IndexedWriter:
+    """Writes from front to back, holding only the index."""
+
+    def __init__(self, file: BinaryIO, header: Header) -> None:
+        """The header's promise and metadata may be unfinished."""
+        self._file, self._entries = file, list[bytes]()
+        known = {
+            name: data
+            for name, data in header.metadata.items()
+            if len(data) <= _SPARE_BYTES and not name.startswith("exact.")
+        }
+        file.write(INDEXED + _block(_HEADER, records.pack_header(replace(header, metadata=known))))
+
+    def add(self, chunk: Chunk) -> None:
+        block = _block(_CHUNK, number(len(self._entries)) + records.pack_chunk(chunk))
+        self._entries.append(number(len(block)) + records.pack_extent(chunk.extent))
+        self._file.write(block)
+
+    def finish(self, header: Header) -> None:
+        block = _block(_INDEX, records.pack_header(header) + squeezed(b"".join(self._entries)))
+        self._file.write(block + _WORD.pack(len(block)))
+
+
+@dataclass(frozen=True)
+class Entry:
+    number: int
+    offset: int
+    size: int
+    extent: Extent
+
+
+class Indexed:
+    """Reads a chunk when it is asked for."""
+
+    def __init__(self, file: BinaryIO, table: Table, *, salvage: bool = False) -> None:
+        """With `salvage`, a stream whose index is lost is read from the front."""
+        self._file, self._table, self._lock = file, table, threading.Lock()
+        self._size = file.seek(0, io.SEEK_END)
+        self.index_lost = False
+        try:
+            self.header, self._entries = self._read_index()
+        except StreamError as error:
+            if not salvage or isinstance(error, UnsupportedError):
+                raise
+            self.index_lost = True
+            self.header = records.parse_header(Reader(self._payload(_HEADER, len(INDEXED))))
+            self._entries = list(self._scan())
+        self.extents = [entry.extent for entry in self._entries]
+        _check_count(self.extents)
+        if not salvage:
+            size = len(self._payload(_HEADER, len(INDEXED))) + _FRAMING
+            if len(INDEXED) + size != self._entries[0].offset:
+                raise damaged("its index does not fit its length")
+
+    @property
+    def numbers(self) -> list[int]:
+        """The number that each chunk had when written. Without the index, some may be missing."""
+        return [entry.number for entry in self._entries]
+
+    def chunk(self, number: int) -> Chunk:
+        entry = self._entries[number]
+        reader = Reader(self._payload(_CHUNK, entry.offset, entry.size))
+        own = reader.number("number of a chunk", MAX_POINTS)
+        chunk = records.parse_chunk(reader, self.header, self._table)
+        reader.finish()
+        if (own, chunk.extent) != (entry.number, entry.extent):
+            raise damaged("a chunk is not the one that the index describes")
+        return chunk
+
+    def _read_index(self) -> tuple[Header, list[Entry]]:
+        (size,) = _WORD.unpack(self._read(self._size - _WORD.size, _WORD.size))
+        end = self._size - _WORD.size - size
+        reader = Reader(self._payload(_INDEX, end, size))
+        header, listed = records.parse_header(reader), reader.squeezed()
+        reader.finish()
+        found, total = list[Entry](), 0
+        while listed:
+            size = listed.number("size of a chunk", end - total, _FRAMING)
+            found.append(Entry(len(found), total, size, records.parse_extent(listed, header)[0]))
+            total += size
+        return header, [replace(entry, offset=end - total + entry.offset) for entry in found]
+
+    def _scan(self) -> Iterator[Entry]:
+        at, last = len(INDEXED), -1
+        while at < self._size - _FRAMING:
+            window = self._read(at, min(_SEARCH_BYTES, self._size - at))
+            if (found := window.find(_CHUNK)) < 0:
+                at += len(window) - len(_CHUNK)
+                continue
+            at, size = at + found, 1
+            with suppress(StreamError):
+                payload = self._payload(_CHUNK, at)
+                reader = Reader(payload)
+                last = reader.number("number of a chunk", MAX_POINTS, last + 1)
+                size = len(payload) + _FRAMING
+                yield Entry(last, at, size, records.parse_extent(reader, self.header)[0])
+            at += size
+
+    def _payload(self, kind: bytes, at: int, expected: int | None = None) -> bytes:
+        head = self._read(at, len(kind) + _WORD.size)
+        size = _WORD.unpack(head[len(kind) :])[0] + _FRAMING
+        if not head.startswith(kind) or expected not in (None, size):
+            raise _altered()
+        return unsealed(self._read(at, size))[len(head) :]
+
+    def _read(self, at: int, size: int) -> bytes:
+        if not 0 <= at <= self._size - size:
+            raise _altered()
+        try:
+            with self._lock:
+                self._file.seek(at)
+                data = self._file.read(size)
+        except OSError as error:
+            raise InputError(f"cannot read the stream: {error.strerror}") from error
+        if len(data) < size:
+            raise _altered()
+        return data
+
+
+def unsealed(data: bytes) -> bytes:
+    """Bytes without the CRC-32 that ends them."""
+    body = data[: -_WORD.size]
+    if _WORD.pack(zlib.crc32(body)) != data[-_WORD.size :]:
+        raise _altered()
+    return body
+
+
+def _sealed(body: bytes) -> bytes:
+    return body + _WORD.pack(zlib.crc32(body))
+
+
+def _block(kind: bytes, payload: bytes) -> bytes:
+    return _sealed(kind + _WORD.pack(len(payload)) + payload)
+
+
+def _altered() -> StreamError:
+    return damaged("it is cut short or altered, as its checksum does not match")
+
+
+def _check_count(extents: Sequence[Extent]) -> None:
+    if not 0 < sum(extent.points for extent in extents) <= MAX_POINTS:
         raise damaged("its point count is impossible")
-    return stream
-
-
-def _pack_header(header: Header) -> bytes:
-    flags = (
-        _TMC13 * _CODECS.index(header.codec)
-        | _LOSSLESS * header.lossless
-        | _WHOLE * header.grid.whole
-        | _COLOUR * (header.colour_type is not None)
-        | sum(_MODEL_FLAGS[kind] for kind in header.models)
-    )
-    numbers = [flags, _TYPES.index(header.position_type), header.grid.bits]
-    if not header.lossless:
-        numbers += [header.scale.numerator, header.scale.denominator]
-    if header.colour_type is not None:
-        numbers.append(_TYPES.index(header.colour_type) * 3 + _PEAKS.index(header.colour_peak))
-        numbers += [] if header.qp is None else [_pack_qp(header.qp)]
-    numbers += [] if header.doubt is None else [header.doubt]
-    identities = (header.models.get(kind, b"") for kind in ENHANCERS)
-    return b"".join([*map(number, numbers), header.codec_identity, *identities])
-
-
-def _unpack_header(reader: Reader) -> Header:
-    flags = reader.number("set of flags", 2 * max(_MODEL_FLAGS.values()) - 1)
-    lossless = bool(flags & _LOSSLESS)
-    position_type = _TYPES[reader.number("type of position", len(_TYPES) - 1)]
-    grid = Grid(whole=bool(flags & _WHOLE), bits=reader.number("bit depth", REACH.bit_length()))
-    scale, colour_type, peak, qp = Fraction(1), None, 0, None
-    if not lossless:
-        numerator = reader.number("scale", MAX_DENOMINATOR, 1)
-        scale = Fraction(numerator, reader.number("scale", MAX_DENOMINATOR, numerator))
-    if flags & _COLOUR:
-        kind, peak = divmod(reader.number("type of colour", 3 * len(_TYPES) - 1), 3)
-        colour_type, qp = _TYPES[kind], None if lossless else _unpack_qp(reader)
-    kinds = [kind for kind, flag in _MODEL_FLAGS.items() if flags & flag]
-    applies = {
-        "poge": Fraction(1, 8) <= scale < 1,
-        "poae": qp is not None,
-        "refinement": scale == Fraction(1, 2) and "poge" not in kinds,
-    }
-    if not all(applies[kind] for kind in kinds):
-        raise damaged("it names an enhancement that cannot apply")
-    doubt = reader.number("doubt", 1024) if "refinement" in kinds else None
-    return Header(
-        codec=_CODECS[flags & _TMC13],
-        codec_identity=reader.take(2),
-        scale=scale,
-        lossless=lossless,
-        position_type=position_type,
-        grid=grid,
-        colour_type=colour_type,
-        colour_peak=_PEAKS[peak],
-        qp=qp,
-        models={kind: reader.take(2) for kind in kinds},
-        doubt=doubt,
-    )
-
-
-def _pack_qp(qp: float) -> int:
-    """The eighths go above the whole part, so that a whole QP takes one byte."""
-    return int(qp) + 64 * int(qp % 1 * QP_STEPS)
-
-
-def _unpack_qp(reader: Reader) -> float:
-    eighths, whole = divmod(reader.number("QP", 64 * QP_STEPS - 1), 64)
-    qp = whole + eighths / QP_STEPS if eighths else whole
-    if not MIN_QP <= qp <= MAX_QP:
-        raise damaged("its QP is impossible")
-    return qp
-
-
-def _pack_lattice(lattice: Lattice) -> bytes:
-    if len(set(lattice.scale)) == 1 and not any(lattice.offset):
-        return struct.pack("<d", lattice.scale[0])
-    return struct.pack("<6d", *lattice.scale, *lattice.offset)
-
-
-def _unpack_lattice(reader: Reader) -> Lattice:
-    (x,) = struct.unpack("<d", reader.take(8))
-    y, z, *offset = struct.unpack("<5d", reader.take(40)) if reader else (x, x, 0, 0, 0)
-    try:
-        return Lattice((x, y, z), (offset[0], offset[1], offset[2]))
-    except InputError as error:
-        raise damaged("its grid is impossible") from error
-
-
-def _pack_tile(tile: Tile, header: Header) -> bytes:
-    parts = [number(tile.cells), number(tile.points - tile.cells)]
-    if tile.cells:
-        parts += map(signed, tile.origin)
-        if "poge" in header.models:
-            choice = tile.choice
-            parts.append(number(0 if choice is None else 1 + choice.block * 8 + choice.evenness))
-            parts += [] if choice is None else [number(choice.density * 6 + choice.views - 1)]
-        if "poae" in header.models:
-            parts.append(bytes([tile.strengths[0] << 4 | tile.strengths[1]]))
-    return b"".join(parts)
-
-
-def _unpack_tile(reader: Reader, header: Header) -> Tile:
-    cells = reader.number("count of cells", MAX_TILE_POINTS)
-    points = cells + reader.number("count of points", MAX_TILE_POINTS - cells, int(not cells))
-    if not cells:
-        return Tile(points)
-    origin = tuple(reader.signed("origin of a tile", int(REACH * header.scale) + 1) for _ in "xyz")
-    choice, strengths = None, (0, 0)
-    if "poge" in header.models and (code := reader.number("choice for PoGE", 32)):
-        density, views = divmod(reader.number("density", 64 * 6 - 1), 6)
-        choice = Choice(density, views + 1, (code - 1) % 8, (code - 1) // 8)
-    if "poae" in header.models:
-        strengths = divmod(reader.take(1)[0], 16)
-    if choice is None and header.doubt is None and not header.lossless and points != cells:
-        raise damaged("a tile's point count is impossible")
-    return Tile(points, cells, origin, choice, strengths)

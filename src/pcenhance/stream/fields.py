@@ -1,10 +1,23 @@
 """Reading and writing the small fields that headers are made of."""
 
-from pcenhance.errors import StreamError
+import struct
+
+import zstandard
+
+from pcenhance.errors import InputError, StreamError, UnsupportedError
+
+MAX_SQUEEZED = 1 << 30
+"""The most bytes that a compressed field may hold."""
+_BEST_RATIO = 1 << 16  # Zstandard cannot reach it
 
 
 def damaged(cause: str) -> StreamError:
     return StreamError(f"the stream is damaged: {cause}")
+
+
+def too_new(what: str) -> StreamError:
+    """For what only a later release can have written."""
+    return UnsupportedError(f"the stream has {what}: upgrade pcenhance to read it")
 
 
 def number(value: int) -> bytes:
@@ -19,6 +32,17 @@ def signed(value: int) -> bytes:
 
 def sized(data: bytes) -> bytes:
     return number(len(data)) + data
+
+
+def doubles(*values: float) -> bytes:
+    return struct.pack(f"<{len(values)}d", *values)
+
+
+def squeezed(data: bytes) -> bytes:
+    """A sized Zstandard frame."""
+    if len(data) > MAX_SQUEEZED:
+        raise InputError(f"the file's records take more than the limit of {MAX_SQUEEZED:,} bytes")
+    return sized(zstandard.compress(data, 15 if len(data) < 1 << 20 else 3))
 
 
 class Reader:
@@ -55,6 +79,22 @@ class Reader:
 
     def sized(self) -> bytes:
         return self.take(self.number("length of a field", len(self._data)))
+
+    def doubles(self, count: int) -> tuple[float, ...]:
+        return struct.unpack(f"<{count}d", self.take(8 * count))
+
+    def squeezed(self) -> "Reader":
+        data = self.sized()
+        try:
+            if (
+                0
+                <= zstandard.frame_content_size(data)
+                <= min(_BEST_RATIO * len(data), MAX_SQUEEZED)
+            ):
+                return Reader(zstandard.decompress(data))
+        except zstandard.ZstdError as error:
+            raise damaged("a field does not decompress") from error
+        raise damaged("a compressed field has an impossible length")
 
     def text(self) -> str:
         try:

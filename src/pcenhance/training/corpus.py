@@ -12,8 +12,8 @@ import numpy as np
 from pcenhance.cloud import colour_range, to_8bit
 from pcenhance.errors import InputError
 from pcenhance.grid import morton, tiles
+from pcenhance.grid.choosing import choose_grid
 from pcenhance.grid.merging import merge
-from pcenhance.grid.voxelising import choose_grid
 from pcenhance.io import READABLE, atomic_output, read
 
 MESH_SUFFIXES = {".glb", ".gltf", ".obj", ".off", ".ply", ".stl"}
@@ -144,7 +144,7 @@ def _samples(path: Path, rng: np.random.Generator, poses: int) -> Iterator[Sampl
 def _users_cloud(path: Path, rng: np.random.Generator) -> Sample:
     """On the grid that the encoder would give it; without any far outliers."""
     cloud = read(path)
-    grid = choose_grid(cloud, None, lossless=False)
+    grid = choose_grid(cloud)
     parts = tiles.split(cloud.xyz, grid, Fraction(1), len(cloud)).tiles
     cloud = cloud.take(max(parts, key=len, default=np.arange(0)))
     voxels = grid.voxels(cloud.xyz)

@@ -17,6 +17,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from pcenhance.pipeline.geometry import Frame
 
 from pcenhance import PointCloud, Toolkit, decode, encode
 from pcenhance.cloud import Lattice
@@ -26,7 +27,6 @@ from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.tables import make_tables
 from pcenhance.nn.weights import Layer, Model
 from pcenhance.pipeline import tile_encoder
-from pcenhance.pipeline.geometry import Frame
 from pcenhance.pipeline.settings import Settings
 from pcenhance.sample import sample_cloud
 from pcenhance.stream import container

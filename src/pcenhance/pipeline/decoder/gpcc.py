@@ -14,13 +14,13 @@ from pcenhance.enhance import blind, poae, spreading
 from pcenhance.enhance.poge_network import MIN_SCALE
 from pcenhance.errors import Tmc13Error
 from pcenhance.grid import morton, scaling, tiles
-from pcenhance.grid.tiles import HALO, TILE_POINTS, CoarseTile, Mosaic
+from pcenhance.grid.tiles import TILE_POINTS, CoarseTile, Mosaic, in_halo
 from pcenhance.grid.voxelising import Grid
 from pcenhance.limits import MAX_POINTS
 from pcenhance.nn.exact import ExactOps
-from pcenhance.pipeline.geometry import Frame
 from pcenhance.pipeline.progress import Progress, part_of
 from pcenhance.pipeline.toolkit import Toolkit
+from pcenhance.tools.placement import Window
 
 __all__ = ["decode", "recognises"]
 
@@ -122,7 +122,7 @@ class _Refiner:
             split = tiles.split(cells[rows], Grid(), Fraction(1), int(TILE_POINTS * self.scale**2))
             self.rows += [rows[tile] for tile in split.tiles]
             self.strays.append(rows[split.strays])
-        self.mosaic = Mosaic([_coarse(cells[rows]) for rows in self.rows], self.scale)
+        self.mosaic = Mosaic([CoarseTile.of(cells[rows]) for rows in self.rows])
         # Cell 0 reaches below zero, but a cloud with no cell there is taken to have no voxel there.
         last_of_zero = scaling.first_voxels(np.array(1), self.scale) - 1
         self.lowest = np.where(morton.low_corner(cells) < 0, -last_of_zero, 0)
@@ -136,51 +136,32 @@ class _Refiner:
             return self.cloud
         kept = [rows for rows, part in zip(self.rows, parts, strict=True) if part is None]
         rest = self.cloud.take(np.concatenate(kept + self.strays))
-        return _joined([part for part in parts if part is not None] + [rest])
+        return PointCloud.joined([part for part in parts if part is not None] + [rest])
 
     def _tile(self, index: int, ops: ExactOps) -> PointCloud | None:
         rows, own = self._near(index), self.cells[self.rows[index]]
         signs = np.where(own[0] < 0, -1, 1)
         near = self.cells[rows] * signs
-        frame = Frame.of(Mosaic([_coarse(own * signs), _coarse(near)], self.scale), 0, Grid())
-        bounds = np.stack([self.lowest - frame.first_voxel, frame.cells.bounds[1]])
-        cells = replace(frame.cells, bounds=bounds)
+        window = Window.of(CoarseTile.of(own * signs), near, self.scale, Grid())
+        bounds = np.stack([self.lowest - window.first_voxel, window.cells.bounds[1]])
+        cells = replace(window.cells, bounds=bounds)
         if not blind.is_surface(cells):
             return None
         voxels = blind.voxels(ops, cells)
 
-        # The row of the cloud for each of the frame's cells; two slices may share a cell.
-        rows = rows[np.unique(morton.to_keys(near - frame.first_cell), return_index=True)[1]]
+        # The row of the cloud for each of the window's cells; two slices may share a cell.
+        rows = rows[np.unique(morton.to_keys(near - window.first_cell), return_index=True)[1]]
         coarse, parents = self.cloud.take(rows), spreading.parents_of(cells, voxels)
         properties = {name: values[parents] for name, values in coarse.properties.items()}
         rgb = None if coarse.rgb is None else spreading.spread(cells, coarse.rgb, voxels, parents)
         # Under MIN_SCALE, a point is the middle of several voxels of the source.
         step, size = self.scale / self.about.scale, self.about.voxel_size
-        xyz = (voxels + frame.first_voxel) * float(step * size) + float((step - 1) / 2 * size)
+        xyz = (voxels + window.first_voxel) * float(step * size) + float((step - 1) / 2 * size)
         return PointCloud(xyz * signs + 0.0, rgb, properties)  # adding 0 turns -0 into 0
 
     def _near(self, index: int) -> np.ndarray:
         """The rows of a tile and of its halo."""
-        low, high = self.mosaic.box(index, HALO)
-        parts = [self.rows[index]]
-        for other in self.mosaic.touching(index, HALO):
-            cells = self.cells[self.rows[other]]
-            parts.append(self.rows[other][((cells >= low) & (cells <= high)).all(axis=1)])
-        return np.concatenate(parts)
-
-
-def _coarse(cells: np.ndarray) -> CoarseTile:
-    origin = morton.low_corner(cells)
-    return CoarseTile(origin, morton.voxel_set(cells - origin))
-
-
-def _joined(parts: list[PointCloud]) -> PointCloud:
-    colours = [part.rgb for part in parts if part.rgb is not None]
-    return PointCloud(
-        np.concatenate([part.xyz for part in parts]),
-        np.concatenate(colours) if colours else None,
-        {
-            name: np.concatenate([part.properties[name] for part in parts])
-            for name in parts[0].properties
-        },
-    )
+        tile = self.mosaic.tiles[index]
+        others = [self.rows[other] for other in self.mosaic.touching(tile) if other != index]
+        near = [rows[in_halo(tile, self.cells[rows])] for rows in others]
+        return np.concatenate([self.rows[index], *near])

@@ -1,0 +1,1 @@
+"""From streams to clouds. Nothing here imports the encoder."""

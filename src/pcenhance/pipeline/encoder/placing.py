@@ -1,0 +1,90 @@
+"""The encoder's side of turning cells into points: by refinement, or by PoGE if it gains."""
+
+from dataclasses import replace
+
+import numpy as np
+import zstandard
+
+from pcenhance.enhance import poge, poge_choice, poge_network, refinement
+from pcenhance.enhance.sampling import sample_rows
+from pcenhance.grid import morton, scaling
+from pcenhance.nn.entropy import Encoder
+from pcenhance.pipeline.encoder.voxelised import Voxelised
+from pcenhance.pipeline.toolkit import Toolkit
+from pcenhance.stream.contents import MAX_CHUNK_ROWS
+from pcenhance.tools.placement import Placed, Window, middles
+from pcenhance.tools.voxels import Poge, Refinement
+
+_DENSE_TRIAL, _SPARSE_TRIAL = (80_000, 4), (25_000, 6)
+"""The voxels in a trial, and the bits of the width of the cubes of cells that it is made of."""
+_PROPERTY_SAMPLE = 20_000
+
+
+def refined(
+    window: Window, source: Voxelised, doubt: int, toolkit: Toolkit
+) -> tuple[Refinement, Placed]:
+    ops, coder = toolkit.network("refinement"), Encoder()
+    # A cell's first voxel is odd, so the next coordinates up are its children's in an octree.
+    voxels = morton.voxel_set(source.distinct_voxels - (window.first_voxel - 1))
+    masks = morton.child_masks(window.cells.keys[window.cells.own], voxels, 0)
+    positions = refinement.refine(ops, coder, window.cells, len(voxels), doubt, masks)
+    return Refinement(toolkit.identity("refinement"), doubt, coder.finish()), window.place(
+        positions
+    )
+
+
+def enhanced(
+    window: Window, source: Voxelised, thrifty: bool, toolkit: Toolkit
+) -> tuple[Poge, Placed] | None:
+    """Where every point pays for its properties, PoGE adds points only to a dense cloud, and not
+    even then if it must be `thrifty`."""
+    ops, scale, grid = toolkit.network("poge"), window.cells.scale, source.grid
+    own, count = window.cells.keys[window.cells.own], len(source.merged.voxels)
+    density = poge_network.density_code(count, len(own), scale)
+    views = poge.affordable_views(scale)
+    sparse = density > 2 * poge_network.DENSITY_STEPS
+    voxels, bits = _SPARSE_TRIAL if sparse else _DENSE_TRIAL
+    rows = sample_rows(own, len(own) * voxels // count, bits)
+
+    # PoGE often has nothing to give a sparse cloud, so there the trial runs first and alone.
+    candidates = None
+    if sparse and 2 * len(rows) < len(own):
+        part = replace(window.cells, keys=own[rows], own=np.arange(len(rows)))
+        tried = poge.predict(ops, part, density, views)
+    else:
+        candidates = poge.predict(ops, window.cells, density, views)
+        tried = candidates.take(rows)
+    plain = middles(morton.to_xyz(own[rows]) + window.first_cell, scale, grid)
+    trial = poge_choice.Trial(
+        tried,
+        original=_original(source, window, np.unique(own[rows] >> 3 * bits), bits),
+        plain=plain - window.first_voxel * poge.SUBSTEPS,
+        whole=grid.whole,
+        coloured=source.cloud.rgb is not None,
+        may_fill=not ((sparse or thrifty) and _has_costly_properties(source)),
+    )
+    if (found := poge_choice.choose(trial, density, views, toolkit.threads)) is None:
+        return None
+    choice, share = found
+    candidates = candidates or poge.predict(ops, window.cells, density, views)
+    ranking = candidates.ranked(choice.evenness, choice.block)
+    wanted = min(count * share // poge_choice.ALL, MAX_CHUNK_ROWS)
+    tool = Poge(toolkit.identity("poge"), density, views, choice.evenness, choice.block)
+    return tool, window.place(ranking.top(ranking.feasible(wanted)))
+
+
+def _has_costly_properties(source: Voxelised) -> bool:
+    """Whether they take over a bit for each point."""
+    stride = -(-len(source.cloud) // _PROPERTY_SAMPLE)
+    sample = [values[::stride] for values in source.cloud.properties.values()]
+    return sum(8 * len(zstandard.compress(values.tobytes())) / len(values) for values in sample) > 1
+
+
+def _original(source: Voxelised, window: Window, cubes: np.ndarray, bits: int) -> np.ndarray:
+    """A true position for each voxel in some cubes of cells, in SUBSTEPS of the window."""
+    cells = scaling.cells_of(source.distinct_voxels, window.cells.scale) - window.first_cell
+    inside = np.isin(morton.to_keys(cells) >> 3 * bits, cubes)
+    xyz = source.cloud.xyz[source.merged.starts[inside]]
+    lattice = source.grid.lattice
+    voxels = (xyz - np.array(lattice.offset)) / lattice.scale - window.first_voxel
+    return np.rint(voxels * poge.SUBSTEPS)

@@ -1,0 +1,151 @@
+"""Meeting a size by giving up precision, which keeps every point, label and time."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from typing import BinaryIO
+
+import numpy as np
+
+from pcenhance.cloud import PointCloud
+from pcenhance.errors import InputError
+from pcenhance.grid.choosing import choose_grid
+from pcenhance.pipeline.closeness import Distances
+from pcenhance.pipeline.describing import Description
+from pcenhance.pipeline.encoder import exact, lossless
+from pcenhance.pipeline.encoder.rounding import Rounding
+from pcenhance.pipeline.encoder.secant import Secant
+from pcenhance.pipeline.encoder.task import Task
+from pcenhance.pipeline.settings import TARGET_SHARE
+from pcenhance.pipeline.source import runs
+from pcenhance.pipeline.survey import is_whole
+from pcenhance.roles import RGB, XYZ, Role, is_quantity, role_of
+from pcenhance.stream.tool import Product
+
+FEWEST_BITS, _MOST_BITS = 3.0, 26.0
+"""For a column's range. At the fewest, a position's step is about the points' spacing."""
+_SPACING_BITS = 5  # at which a position's step is a voxel of the usual grid
+_STAGGER = (0.8, 1.0, 1.25)  # so that axes on a lattice do not all change their steps at once
+_AIM = (1 + TARGET_SHARE) / 2
+_TRIAL_RUNS, _TRIAL_ROWS, _HALVINGS, _TRIES = 4, 4096, 7, 7
+_HOPELESS = 1.25  # times the target, for an estimate of the coarsest stream
+_RISING = 0.9  # the share of rows in order, above which an unnamed column may be a time
+
+
+@dataclass(frozen=True)
+class Trade:
+    """A family of roundings, by the bits that each leaves to a column."""
+
+    task: Task
+    asked: Rounding
+    """What the user has fixed."""
+    spans: dict[str, float]
+    """Of each field that may be rounded."""
+    _trials: dict[float, list[int]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, task: Task, asked: Rounding) -> "Trade":
+        survey, spans = task.survey, {}
+        for name, values in survey.sample.properties.items():
+            finite = np.sort(values[np.isfinite(values)]).astype(np.float64)
+            if name in survey.varying and len(finite) and _is_amount(task, name, values):
+                trim = len(finite) // 200
+                spans[name] = finite[-1 - trim] - finite[trim]
+        if survey.sample.rgb is not None:
+            spans |= dict.fromkeys(RGB, (survey.colours.high - survey.colours.low) / 2)
+        # A sample lies further apart than the whole, as on a surface.
+        grid = choose_grid(replace(survey.sample, lattice=None), survey.axes)
+        thinning = math.sqrt(len(survey.sample) / survey.points) if not grid.whole else 1
+        steps = np.array(grid.lattice.scale) * thinning * _STAGGER
+        spans |= zip(XYZ, (steps * 2**_SPACING_BITS).tolist(), strict=True)
+        return cls(task, asked, {name: span for name, span in spans.items() if 0 < span < math.inf})
+
+    def at(self, bits: float, *, properties_only: bool = False) -> Rounding:
+        names = self.task.survey.sample.properties if properties_only else self.spans
+        steps = {n: float(f"{s * 2**-bits:.3g}") for n, s in self.spans.items() if n in names}
+        return Rounding(steps=steps | dict(self.asked.steps))
+
+    def write(self, file: BinaryIO, limit: int) -> tuple[Description, Distances] | None:
+        """The largest stream found of at most `limit` bytes, unless the coarsest is too large."""
+        if self._estimate(FEWEST_BITS) > _HOPELESS * limit and not self.task.is_splats:
+            return None
+        sizes, bits = dict[float, int](), self._bits_for(_AIM * limit)
+        # A bit more for each field adds as many to each point.
+        slope = len(self.spans) * self.task.survey.points / 8 / max(limit, 1)
+        secant = Secant(slope, FEWEST_BITS, _MOST_BITS)
+        while True:
+            written = lossless.write_in_order(file, self.task, self.at(bits))
+            sizes[bits] = size = written[0].total_bytes
+            if TARGET_SHARE * limit <= size <= limit:
+                return written
+            fitting = [each for each in sizes if sizes[each] <= limit]
+            after = secant.after(bits, size / (_AIM * max(limit, 1)))
+            if after not in sizes and len(sizes) < _TRIES:
+                bits = after
+            elif fitting:
+                break
+            elif FEWEST_BITS not in sizes:
+                bits = FEWEST_BITS
+            elif self.task.is_splats:  # which are never resampled
+                raise out_of_reach(limit, min(sizes.values()), self.task)
+            else:
+                return None
+        best = max(fitting, key=sizes.__getitem__)
+        return written if best == bits else lossless.write_in_order(file, self.task, self.at(best))
+
+    def for_properties(self, limit: float) -> Rounding:
+        """The finest at which the properties alone are likely to take `limit` bytes."""
+        return self.at(self._bits_for(limit, properties_only=True), properties_only=True)
+
+    def _bits_for(self, size: float, *, properties_only: bool = False) -> float:
+        low, high = FEWEST_BITS, _MOST_BITS
+        for _ in range(_HALVINGS if self._estimate(low, properties_only) <= size else 0):
+            middle = (low + high) / 2
+            fits = self._estimate(middle, properties_only) <= size
+            low, high = (middle, high) if fits else (low, middle)
+        return low
+
+    def _estimate(self, bits: float, properties_only: bool = False) -> float:
+        if bits not in self._trials:
+            rounding, first = self.at(bits), self.task.source.first
+            header = self.task.header(rounding.promise(first))
+            costs = Counter[Product | None]()
+            for run in self._runs:
+                rounded, lattices = rounding.apply(run)
+                (tool,) = exact.rows_chunk(rounded, header, self.task.toolkit, lattices).plan.tools
+                costs.update(tool.costs())
+            self._trials[bits] = [costs[place] for place in range(len(header.columns))]
+        first_place = properties_only * (1 + (self.task.source.first.rgb is not None))
+        share = sum(map(len, self._runs)) / self.task.survey.points
+        return max(sum(self._trials[bits][first_place:]) / share, 1)
+
+    @cached_property
+    def _runs(self) -> list[PointCloud]:
+        """Some consecutive rows from a few places in the source."""
+        total = self.task.survey.points // _TRIAL_ROWS
+        every, found = (
+            max(total // _TRIAL_RUNS, 1),
+            (r for r in runs(self.task.source, _TRIAL_ROWS) if len(r)),
+        )
+        chosen = islice(found, every // 2, None, every)
+        return [run.take(np.arange(len(run))) for run in chosen] or [self.task.survey.sample]
+
+
+def out_of_reach(limit: int, smallest: float, task: Task) -> InputError:
+    bpp = 8 * smallest / task.survey.points
+    return InputError(
+        f"the target of {limit:,} bytes is out of reach: "
+        f"the smallest stream takes {smallest:,} bytes ({bpp:.3g} bpp)"
+    )
+
+
+def _is_amount(task: Task, name: str, values: np.ndarray) -> bool:
+    """Whole numbers may be labels, and rising ones times, unless their name says otherwise."""
+    if is_quantity(name) or role_of(name) is Role.NORMAL:
+        return True
+    if role_of(name) is not Role.OTHER or is_whole(values):
+        return False
+    own = task.source.first.properties[name]
+    return task.is_splats or int(np.count_nonzero(own[1:] >= own[:-1])) < _RISING * len(own)
