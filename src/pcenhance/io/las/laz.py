@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib.metadata import version
 from typing import BinaryIO
 
 import laspy
@@ -28,6 +29,7 @@ _UNCHUNKED, _LAYERED = 1, 3  # compressors
 _VARIABLE = (0, 2**32 - 1)  # chunk sizes
 _KEPT = struct.Struct("<I2s16s32s")  # the record's place, then its reserved, user and description
 _OLD_WAVE_PACKET = 9  # an item's type
+_LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}  # by type; extra bytes have one each
 _STDERR_LOCK = threading.Lock()
 
 
@@ -38,6 +40,8 @@ def read_records(
     settings, count, start = _settings(envelope), envelope.count, envelope["points_at"]
     compressor, _, index_at = _SETTINGS.unpack_from(settings)
     columns.check_claim(count, 0, 8, end - start)
+    if (compressor == _LAYERED) != any(kind > _OLD_WAVE_PACKET for kind in _items(settings)[:, 0]):
+        raise InputError("it is damaged: its LASzip record is invalid")
     if compressor == _UNCHUNKED:  # lazrs heeds the chunk size all the same
         settings = (
             settings[: _CHUNK_SIZE.start] + b"\xff\xff\xff\x7f" + settings[_CHUNK_SIZE.stop :]
@@ -75,6 +79,9 @@ def _check_chunks(file: BinaryIO, settings: bytes, start: int, count: int) -> by
     vlr, size = lazrs.LazVlr(settings), file.seek(0, os.SEEK_END)
     table_at = _number(file, start, "<q")
     if table_at == start and chunk_size not in _VARIABLE:  # LASzip was stopped before the table
+        if compressor == _LAYERED:
+            counts = [min(chunk_size, count - done) for done in range(0, count, chunk_size)[:size]]
+            _check_layers(file, settings, start, counts)
         return None
     if table_at == -1:  # the writer could not seek, and left the offset at the end
         table_at = _number(file, size - 8, "<q")
@@ -90,12 +97,32 @@ def _check_chunks(file: BinaryIO, settings: bytes, start: int, count: int) -> by
     in_last = count - (room - chunks[-1][0])
     if in_last <= 0 or (chunk_size in _VARIABLE and room != count):
         raise _miscounted(count)
-    if compressor == _LAYERED:  # each chunk has its own count
-        if _number(file, end - chunks[-1][1] + vlr.item_size(), "<I") != in_last:
-            raise _miscounted(count)
+    if compressor == _LAYERED:
+        _check_layers(file, settings, start, [points for points, _ in chunks[:-1]] + [in_last])
         return None
     file.seek(end)
     return file.read(8)
+
+
+def _check_layers(file: BinaryIO, settings: bytes, start: int, counts: list[int]) -> None:
+    """Each chunk has its own count, and the sizes of its layers, which lazrs would allocate."""
+    items = _items(settings).tolist()
+    point_bytes = sum(size for _, size, _ in items)
+    layers = sum(_LAYERS.get(kind, size) for kind, size, _ in items)
+    head, at, size = struct.Struct(f"<{1 + layers}I"), start + 8, file.seek(0, os.SEEK_END)
+    for count in counts:
+        file.seek(at + point_bytes)
+        own, *sizes = head.unpack(file.read(head.size))
+        at += point_bytes + head.size + sum(sizes)
+        columns.check_claim(count, 0, at, size)
+        if own != count:
+            raise _miscounted(sum(counts))
+
+
+def _items(settings: bytes) -> np.ndarray:
+    """(n, 3): the type, size and version of each piece of a point."""
+    count = (len(settings) - _SETTINGS.size) // 6
+    return np.frombuffer(bytearray(settings), "<u2", 3 * count, _SETTINGS.size).reshape(-1, 3)
 
 
 def _number(file: BinaryIO, at: int, form: str) -> int:
@@ -150,7 +177,7 @@ def compressed(envelope: Envelope, layout: Layout, source: bytes) -> Envelope:
     """The envelope of the LAZ file, with the record that was `kept` if that suits."""
     spare = layout.dtype.itemsize - laspy.PointFormat(layout.point_format).size
     settings = bytes(lazrs.LazVlr.new_for_compression(layout.point_format, spare).record_data())
-    items = np.frombuffer(bytearray(settings[_SETTINGS.size :]), "<u2").reshape(-1, 3)
+    items = _items(settings)
     items[items[:, 0] == _OLD_WAVE_PACKET, 2] = 1  # LASzip knows no other version of it
     settings = settings[: _SETTINGS.size] + items.tobytes()
     records = list(envelope.without(*KEY).records)
@@ -170,15 +197,17 @@ def compressed(envelope: Envelope, layout: Layout, source: bytes) -> Envelope:
 
 
 def write_records(file: BinaryIO, envelope: Envelope, blocks: Iterator[np.ndarray]) -> None:
+    is_frail = envelope["format"] & ~FLAG >= 9 and version("lazrs").startswith("0.8.")
     try:
         compressor = lazrs.LasZipCompressor(file, lazrs.LazVlr(_settings(envelope)))
         channels: set[int] = set()
         for records in blocks:
-            if envelope["format"] & ~FLAG >= 9:
+            if is_frail:
                 channels.update((records["classification_flags"] & 0x30).tolist())
-            if len(channels) > 1:  # lazrs 0.8 would not get its own waveform fields back
+            if len(channels) > 1:
                 raise OutputError(
-                    "LAZ would damage waveforms from several scanner channels: use .las"
+                    "lazrs 0.8 would damage waveforms from several scanner channels: "
+                    "upgrade lazrs, or use .las"
                 )
             compressor.compress_many(records.view(np.uint8))
         compressor.done()
