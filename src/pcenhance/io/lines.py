@@ -121,7 +121,8 @@ def _parse_line(line: Line, dtype: np.dtype, delimiter: str | None) -> tuple[flo
     for name, cell in zip(names, cells, strict=True):
         value = number(cell)
         if value is None:
-            raise InputError(f"line {line_number}: {cell[:40]!r} in column {name} is not a number")
+            where = f"column {name.removeprefix('column_')}"
+            raise InputError(f"line {line_number}: {cell[:40]!r} in {where} is not a number")
         try:
             values.append(value if dtype[name].kind == "f" else dtype[name].type(int(cell)))
         except (OverflowError, ValueError):

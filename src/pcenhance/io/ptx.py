@@ -1,5 +1,6 @@
 """Leica's PTX: scans as text, each a grid of directions with the matrix that registers it."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,11 +12,14 @@ from pcenhance.errors import InputError
 from pcenhance.io import columns, lines, scans, typed
 from pcenhance.io.columns import NORMAL, Columns
 from pcenhance.io.spool import Spool
+from pcenhance.limits import check_size
 from pcenhance.roles import RGB, XYZ
 
 _LAYOUTS = {width: (*XYZ, "intensity", *RGB, *NORMAL)[:width] for width in (3, 4, 7, 10)}
 # Columns and rows of the grid, the scanner's place and axes, and the matrix.
 _HEADER_WIDTHS = (1, 1, 3, 3, 3, 3, 4, 4, 4, 4)
+_NO_RETURN = re.compile(r"\s*(-?0(\.0*)?\s+){3}")
+_BLOCK_LINES = 8192
 
 
 def read_parts(path: Path, rows: int) -> Iterator[PointCloud]:
@@ -67,14 +71,21 @@ def _read_header(header: list[lines.Line]) -> tuple[int, int, np.ndarray]:
 
 
 def _read_scan(rest: Iterator[lines.Line], count: int, pose: np.ndarray) -> Iterator[Columns]:
-    if count:
-        columns.check_claim(count, 0, 0, 0)
-    first, rows = lines.peek(islice(rest, count), 1000)
-    if not first:
-        return
-    number, width = max(((n, len(text.split())) for n, text in first), key=lambda each: each[1])
-    if width not in _LAYOUTS:
-        raise InputError(f"line {number} has {width} values instead of 3, 4, 7 or 10")
-    for _, block in lines.read_blocks(rows, lines.floats(_LAYOUTS[width])):
-        empty = (block["x"] == 0) & (block["y"] == 0) & (block["z"] == 0)
-        yield scans.posed(block, pose, empty)
+    check_size(count)
+    rest = islice(rest, count)
+    while rows := list(islice(rest, _BLOCK_LINES)):
+        widths = [len(text.split()) for _, text in rows]
+        if (width := max(widths)) not in _LAYOUTS:
+            number = rows[widths.index(width)][0]
+            raise InputError(f"line {number} has {width} values instead of 3, 4, 7 or 10")
+        # Some programs leave the colour off the rows that have no return.
+        padded = (
+            (
+                number,
+                text.rstrip() + " 0" * (width - 4) if own == 4 and _NO_RETURN.match(text) else text,
+            )
+            for (number, text), own in zip(rows, widths, strict=True)
+        )
+        for _, block in lines.read_blocks(padded, lines.floats(_LAYOUTS[width])):
+            empty = (block["x"] == 0) & (block["y"] == 0) & (block["z"] == 0)
+            yield scans.posed(block, pose, empty)

@@ -13,7 +13,7 @@ from pcenhance.roles import RGB, XYZ
 GUESS_ROWS = 1 << 16
 """The first rows, from which the names are guessed."""
 
-_HEIGHTS = ("z", "elevation", "elev", "height", "altitude", "alt", "h")
+_HEIGHTS = ("z", "elevation", "elev", "ele", "height", "altitude", "alt", "h")
 _ACROSS = (
     ("x", "y"),
     ("easting", "northing"),

@@ -1,9 +1,11 @@
 """Reading text tables. A column's type depends on all of it, so rows are set aside first."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -17,6 +19,8 @@ from pcenhance.io.text.shape import Shape, find_shape, is_comment
 from pcenhance.roles import XYZ
 
 _SAMPLE_LINES = 1000
+_MOST_REMARK_LINES = 20
+_OPEN_QUOTE = re.compile(r'(^|[,;|\s])"([^"]|"")*$')  # at a cell's start, so not 6" for inches
 _BLANK = ' \t\r\n,;|"\x1a'  # what a spreadsheet leaves in an empty row
 
 
@@ -84,7 +88,7 @@ def _data_lines(path: Path, shape: Shape) -> Iterator[lines.Line]:
     """The rows of numbers. In PTS, each scan starts with its number of points."""
     counted, declared, found = path.suffix.lower() == ".pts", 0, 0
     with path.open(encoding="utf-8-sig") as file:
-        for number, text in enumerate(file, 1):
+        for number, text in _whole_rows(file) if shape.words else enumerate(file, 1):
             bare = text.strip(_BLANK)
             if counted and len(bare) < 19 and bare.isdecimal():
                 declared += int(bare)
@@ -95,6 +99,20 @@ def _data_lines(path: Path, shape: Shape) -> Iterator[lines.Line]:
                 yield number, _plain(text, shape) if shape.decimal_comma or shape.words else text
     if declared:
         lines.check_count(found, declared, "points")
+
+
+def _whole_rows(file: TextIO) -> Iterator[lines.Line]:
+    """A quoted remark may run over several lines."""
+    numbered = enumerate(file, 1)
+    for number, text in numbered:
+        if text.count('"') % 2 and _OPEN_QUOTE.search(text) and not is_comment(text):
+            for _, more in islice(numbered, _MOST_REMARK_LINES):
+                text = f"{text.rstrip()} {more}"
+                if text.count('"') % 2 == 0:
+                    break
+            else:
+                raise InputError(f"line {number} opens a quote that is not closed")
+        yield number, text
 
 
 def _plain(text: str, shape: Shape) -> str:

@@ -14,6 +14,9 @@ from pcenhance.roles import RGB, XYZ
 _COMMENT = re.compile(r'[ \t"]*(//|#(?!N/A|[A-Z/0]+[!?]))')  # but not a spreadsheet's #DIV/0!
 _NUMERAL = re.compile(r"[-+−]?[\d.,]+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(
+    r"[-+−]?[1-9]\d{0,2}((,\d{3})+\.\d+|(\.\d{3})+,\d+|([\xa0\u202f'’]\d{3})+([.,]\d+)?)"
+)
 _POINTS = "save the numbers with decimal points"
 
 
@@ -45,7 +48,11 @@ def _delimiter(text: str) -> str | None:
 def _score(text: str, delimiter: str | None) -> tuple[bool, float]:
     cells = [cell for cell in lines.split(text, delimiter) if cell]
     # A comma at a cell's end separates; one between digits may be a decimal mark.
-    numbers = sum(lines.number(re.sub(r"(?<=\d),(?=\d)", ".", cell)) is not None for cell in cells)
+    numbers = sum(
+        lines.number(re.sub(r"(?<=\d),(?=\d)", ".", cell)) is not None
+        or _GROUPED.fullmatch(cell) is not None  # refused later, rather than taken for a title
+        for cell in cells
+    )
     return numbers >= 3, numbers / max(len(cells), 3)
 
 
