@@ -5,6 +5,7 @@ import pytest
 
 from pcenhance.batch.jobs import Decode, Encode, Upsample
 from pcenhance.batch.plan import plan
+from pcenhance.batch.recognise import cloud_name, names_cloud, seems_stream
 from pcenhance.errors import InputError, OutputError
 
 
@@ -86,3 +87,16 @@ def test_unusable_folders_are_refused():
         plan(Encode(), ["in/inner.ply"], "out")
     with pytest.raises(OutputError, match="not a folder"):
         plan(Encode(), ["in"], "in/photo.jpg")
+
+
+def test_streams_and_sweeps_are_never_taken_for_each_other():
+    noise = np.random.default_rng(0).bytes(4000)
+    Path("in/tmc13.bin").write_bytes(b"\0\0\0\0\x2a" + noise)
+    Path("in/six.bin").write_bytes(np.linspace(-9, 9, 66, dtype="<f4").tobytes())
+    for name, is_sweep in {"old": False, "tmc13": False, "sweep": True, "six": True}.items():
+        path = Path(f"in/{name}.bin")
+        assert (names_cloud(path), seems_stream(path)) == (is_sweep, not is_sweep)
+
+
+def test_a_decoded_copc_file_is_not_named_as_one():
+    assert [cloud_name("a.copc", s) for s in (".laz", ".ply")] == ["a.laz", "a.copc.ply"]

@@ -1,3 +1,5 @@
+from io import BytesIO
+
 import numpy as np
 import pytest
 
@@ -39,3 +41,15 @@ def written(tmp_path):
         return tmp_path / f"out{suffix}"
 
     return written
+
+
+@pytest.fixture
+def streamed():
+    """The bytes and notes that parts give when they come one by one."""
+
+    def streamed(parts, suffix, **options):
+        file = BytesIO()
+        notes = io.write_parts(file, iter(parts), suffix, **options)
+        return file.getvalue(), notes
+
+    return streamed

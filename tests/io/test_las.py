@@ -14,7 +14,7 @@ WKT = b'PROJCS["somewhere"]\0'
 FORMAT_1 = {"las": struct.pack("<BBHHH6d", 2, 3, 1, 7, 0, 0.01, 0.01, 0.001, 6e5, 5e6, -7.5)}
 
 
-def make_las(path, point_format=3, one_channel=False):
+def make_las(path, point_format=3):
     """Random bits in every dimension, with a coordinate system and extra bytes."""
     header = laspy.LasHeader(point_format=point_format)
     header.scales, header.offsets = np.array([0.01, 0.01, 0.001]), np.array([6e5, 5e6, -7.5])
@@ -30,8 +30,6 @@ def make_las(path, point_format=3, one_channel=False):
     las.points.array.view(np.uint8)[:] = list(
         np.random.default_rng(0).bytes(las.points.array.nbytes)
     )
-    if one_channel:
-        las.scanner_channel[:] = 2
     crs = laspy.VLR("LASF_Projection", 2112, "", WKT)
     if point_format < 6:
         las.vlrs.append(crs)
@@ -50,7 +48,7 @@ def source(tmp_path):
 @pytest.mark.parametrize("point_format", range(11))
 @pytest.mark.parametrize("suffix", [".las", ".laz"])
 def test_round_trip_is_exact(tmp_path, written, point_format, suffix):
-    las = make_las(tmp_path / "in.las", point_format, point_format >= 9 and suffix == ".laz")
+    las = make_las(tmp_path / "in.las", point_format)
     cloud = io.read(tmp_path / "in.las")
     assert np.array_equal(cloud.xyz, las.xyz)
     assert np.array_equal(cloud.properties["height"], las.height)
@@ -65,7 +63,8 @@ def test_round_trip_is_exact(tmp_path, written, point_format, suffix):
     assert written(".las", io.read(path)).read_bytes() == (tmp_path / "in.las").read_bytes()
 
 
-def test_waveforms_that_laz_would_damage_are_refused(tmp_path, written):
+def test_waveforms_that_an_old_lazrs_would_damage_are_refused(tmp_path, written, monkeypatch):
+    monkeypatch.setattr("pcenhance.io.las.laz.version", lambda _: "0.8.2")
     make_las(tmp_path / "in.las", 9)
     with pytest.raises(OutputError, match="several scanner channels"):
         written(".laz", io.read(tmp_path / "in.las"))

@@ -72,6 +72,28 @@ def test_no_room_leaves_nothing(tmp_path, cloud, suffix):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("name", "data"), [("a.PLY", b"?"), ("a.bin", b"\0\0\x80\x3f" * 4), ("a", b"LASF")]
+)
+def test_force_does_not_follow_a_link_onto_a_cloud(tmp_path, name, data):
+    (tmp_path / name).write_bytes(data)
+    (link := tmp_path / "out.pce").symlink_to(name)
+    with (
+        pytest.raises(OutputError, match="is a link to the cloud"),
+        atomic_output(link, force=True),
+    ):
+        pass
+    assert link.read_bytes() == data
+
+
+def test_force_follows_a_link_onto_a_stream(tmp_path):
+    (tmp_path / "old.bin").write_bytes(b"PCE\2" + bytes(12))
+    (link := tmp_path / "out.bin").symlink_to("old.bin")
+    with atomic_output(link, force=True) as file:
+        file.write(b"new")
+    assert link.is_symlink() and (tmp_path / "old.bin").read_bytes() == b"new"
+
+
 def test_only_the_leftovers_of_the_named_outputs_are_removed(tmp_path):
     theirs, ours = (atomic_output(tmp_path / name, force=False) for name in ("theirs", "ours"))
     with theirs, pytest.raises(OutputError), ours:

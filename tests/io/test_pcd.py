@@ -66,3 +66,54 @@ def test_deep_colour_and_long_integers_survive(written):
 def test_damaged_viewpoint(cloud, written):
     with pytest.raises(OutputError, match="viewpoint is damaged"):
         written(".pcd", replace(cloud, metadata={"pcd.viewpoint": b"?"}))
+
+
+def pcd(fields, body, width, height=1, encoding="binary"):
+    """`fields` has each one's name, size, type and count."""
+    lines = zip(("FIELDS", "SIZE", "TYPE", "COUNT"), *map(str.split, fields), strict=True)
+    return (
+        "VERSION 0.7\n"
+        + "".join(" ".join(line) + "\n" for line in lines)
+        + f"WIDTH {width}\nHEIGHT {height}\nVIEWPOINT 0 0 0 1 0 0 0\n"
+        + f"POINTS {width * height}\nDATA {encoding}\n"
+    ).encode() + body
+
+
+XYZ = ["x 4 F 1", "y 4 F 1", "z 4 F 1"]
+FLOATS = np.arange(1.5, 19, dtype="<f4").tobytes()
+SAME = {
+    "organised": pcd(XYZ, FLOATS[:12] + b"\1\0\xc0\xff" * 3 + FLOATS[24:], 3, 2),
+    "as text": pcd(XYZ, b"1.5 2.25 3\nnan nan nan\n", 1, 2, "ascii"),
+    "opaque": pcd([*XYZ, "rgb 4 F 1"], (FLOATS[:12] + b"<Z\xc8\xff") * 2, 2),
+    "varied alpha": pcd([*XYZ, "rgb 4 F 1"], FLOATS[:12] + b"<Z\x88\xff" + FLOATS[:16], 2),
+    "padding": pcd([*XYZ, "_ 1 U 4", "h 4 F 2", "_ 1 U 0"], FLOATS[:12] + bytes(4) + FLOATS[:8], 1),
+    "doubles": pcd(["t 8 F 1", "x 8 F 1", "y 8 F 1", "z 8 F 1"], FLOATS[:64], 2),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_the_same_header_and_rows_come_back(read, name):
+    assert io.to_bytes(read(".pcd", SAME[name]), ".pcd", ascii=name == "as text") == SAME[name]
+
+
+def test_a_top_byte_is_alpha_only_if_it_varies(read):
+    assert not read(".pcd", SAME["opaque"]).properties
+    assert read(".pcd", SAME["varied alpha"]).properties["alpha"].tolist() == [255, 64]
+
+
+def test_compressed_data_that_was_left_plain(read):
+    planes = np.random.default_rng(0).random((3, 8), "f4")
+    data = pcd(XYZ, struct.pack("<II", 96, 96) + planes.tobytes(), 8, 1, "binary_compressed")
+    assert np.array_equal(read(".pcd", data).xyz, planes.T)
+
+
+def test_more_rows_than_declared(read):
+    with pytest.raises(InputError, match="48 bytes more than the 2 points"):
+        read(".pcd", pcd(XYZ, FLOATS, 2))
+    assert "padding" in read(".pcd", pcd(XYZ, FLOATS + bytes(3000), 6)).notes[0]
+
+
+def test_text_keeps_the_digits_that_float32_would_lose(read):
+    cloud = read(".pcd", pcd(XYZ, b"512345.67 5412345.21 301.25\n", 1, 1, "ascii"))
+    for each in (cloud, read(".pcd", io.to_bytes(cloud, ".pcd"))):
+        assert each.xyz.tolist() == [[512345.67, 5412345.21, 301.25]]

@@ -1,11 +1,13 @@
 import struct
+from dataclasses import replace
 
 import numpy as np
 import plyfile
 import pytest
 
+from pcenhance import io
 from pcenhance.cloud import PointCloud
-from pcenhance.errors import InputError
+from pcenhance.errors import InputError, OutputError
 
 XYZ = "property float x\nproperty float y\nproperty float z\n"
 FACES = "element face 2\nproperty list uchar int vertex_indices\n"
@@ -77,3 +79,70 @@ def test_plyfile_reads_every_bit(written, ascii):
     assert (vertex["y"].dtype, vertex["y"].tolist()) == (np.int32, [0, 1, 0])
     assert vertex["my_f"].tobytes() == odd.tobytes()
     assert np.array_equal(vertex["h"], odd.astype("f2"))
+
+
+ROWS = np.arange(1.5, 25, dtype="<f4").tobytes()
+
+
+@pytest.mark.parametrize(
+    ("count", "body", "message"),
+    [
+        (8, b"\xef\xbb\xbf" + ROWS, "a byte order mark between"),
+        (8, b"\n" + ROWS[:-1] + b"\0", "an empty line between"),
+        (8, b"\r\n" + ROWS, "an empty line between"),
+        (3, ROWS, "60 bytes more than the 3 points"),
+        (8, np.arange(24, dtype="<f8").tobytes(), "96 bytes more.*count or types"),
+    ],
+    ids=range(5),
+)
+def test_a_body_longer_than_its_header_says(read, count, body, message):
+    with pytest.raises(InputError, match=message):
+        read(".ply", header("binary_little_endian", f"element vertex {count}\n{XYZ}") + body)
+
+
+def test_a_last_line_feed_is_mentioned(read):
+    cloud = read(".ply", header("binary_little_endian", f"element vertex 8\n{XYZ}") + ROWS + b"\n")
+    assert cloud.xyz.tobytes() == ROWS and "padding" in cloud.notes[0]
+
+
+def test_packed_splats_are_named(read):
+    elements = "element vertex 1\nproperty uint packed_position\n"
+    with pytest.raises(InputError, match="compressed Gaussian splats"):
+        read(".ply", header("binary_little_endian", elements) + bytes(4))
+
+
+def test_lists_of_many_lengths_across_buffers(read, monkeypatch):
+    monkeypatch.setattr("pcenhance.io.ply.reader._WALK_BYTES", 50)
+    lengths = [2] * 9 + [0, 70, 3, 1] * 3
+    body = b"".join(struct.pack(f"<B{n}x3f", n, at, 0, 0) for at, n in enumerate(lengths))
+    elements = f"element vertex {len(lengths)}\nproperty list uchar uchar views\n{XYZ}"
+    cloud = read(".ply", header("binary_little_endian", elements) + body)
+    assert cloud.xyz[:, 0].tolist() == [*range(len(lengths))]
+
+
+@pytest.mark.parametrize(
+    ("cell", "dtype"),
+    [("5412345.21", "f8"), ("8.50623741", "f8"), ("16777217", "f8"), ("1e39", "f8")]
+    + [(form % np.float32(5412.34521), "f4") for form in ("%f", "%.9g", "%.17g", "%.2f", "%s")],
+)
+def test_text_keeps_the_digits_that_float32_would_lose(read, cell, dtype):
+    cloud = read(".ply", header("ascii", f"element vertex 1\n{XYZ}") + f"1 {cell} 3\n".encode())
+    assert (cloud.xyz.dtype, cloud.xyz[0, 1]) == (dtype, np.array(cell, dtype))
+    assert bool(cloud.notes) == (dtype == "f8")
+
+
+def test_comments_names_and_order_come_back(read):
+    names = ["x", "y", "z", "normal_x", "normal_y", "normal_z", "r", "g", "b"]
+    elements = "obj_info  two \nelement vertex 2\n" + "".join(
+        f"property float {n}\n" for n in names
+    )
+    data = header("binary_little_endian", elements) + ROWS[:36] + b"\1\0\xc0\xff" * 9
+    cloud = read(".ply", data)
+    assert io.to_bytes(cloud, ".ply") == data
+    assert all(key.startswith("exact.") for key in cloud.metadata)
+    with pytest.raises(OutputError, match="comments are damaged"):
+        io.to_bytes(replace(cloud, metadata={"exact.ply.comments": b"end_header"}), ".ply")
+
+
+def test_a_plain_file_needs_no_metadata(cloud, written):
+    assert io.read(written(".ply", cloud)).metadata == {}

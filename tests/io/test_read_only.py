@@ -1,4 +1,4 @@
-"""KITTI, NumPy archives, OBJ and OFF."""
+"""NumPy archives, OBJ and OFF."""
 
 import zipfile
 
@@ -7,14 +7,6 @@ import pytest
 
 from pcenhance import io
 from pcenhance.errors import InputError
-
-
-def test_kitti(read):
-    cloud = read(".bin", np.array([1, 2, 3, 0.5], "<f4").tobytes())
-    assert (cloud.xyz.tolist(), cloud.properties["intensity"].tolist()) == ([[1, 2, 3]], [0.5])
-    for size in (1600, 1601):
-        with pytest.raises(InputError, match="not a KITTI or nuScenes sweep"):
-            read(".bin", np.random.default_rng(0).bytes(size))
 
 
 def test_npz(tmp_path):

@@ -65,6 +65,9 @@ def test_words_gaps_and_long_integers(read):
         ("1 2 3 6 7 8 9\n", "colour may start at column 4 or 5"),
         ("1,234\t2\t3\n", "decimals or thousands"),
         ("a,b,c\n1,2,3\n", "does not name x, y and z"),
+        ("x,y,z\n465063,696,5250026,979,110,830\n", "names 3 columns.*commas also mark decimals"),
+        ("465063,696,5250026,079,110,830\n", "commas seem to mark decimals"),
+        ('"1,234.5","2,345.5",3\n4.5,5.5,6\n', "decimals or thousands"),
         ("x,y,z,a,a\n1,2,3,4,5\n", "two columns named 'a'"),
         ("".join(f"{i},0.5,1.5,2\n" for i in range(5)), "point numbers"),
         ("1 2 3\n".encode("utf-16"), "save it as UTF-8"),
@@ -103,3 +106,79 @@ def test_float_colour_by_name_is_written_back(read, written):
         assert cloud.rgb.tolist() == [[1, 0.5, 0.25]]
         values = {name: column.tolist() for name, column in cloud.properties.items()}
         assert values == {"Intensity": [0.3], "Density (r=0.5)": [10.5]}
+
+
+def table(*parts):
+    return "".join(" ".join(map(str, row)) + "\n" for row in zip(*parts, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("tops", "names"),
+    [
+        ((4000, 4, 7), "column_4,column_5,column_6"),
+        ((256, 3, 7), "column_4,column_5,column_6"),
+        ((5, 5, 10), "column_4,column_5,column_6"),
+        ((60000, 70, 40), "column_4,column_5,column_6"),
+        ((256, 120, 60), "red,green,blue"),
+        ((1024, 900, 800), "red,green,blue"),
+        ((256, 256, 256, 7), "red,green,blue,intensity"),
+    ],
+)
+def test_small_labels_are_not_colour(read, tops, names):
+    rng = np.random.default_rng(0)
+    cloud = read(".txt", table(*rng.random((3, 50)), *(rng.integers(1, top, 50) for top in tops)))
+    assert cloud.notes == (f"columns taken as x,y,z,{names}",)
+
+
+def test_an_opaque_column_after_colour_is_alpha(read):
+    cloud = read(".xyz", "1.5 2 3 120 70 50 255\n2.5 2 3 90 85 75 255\n")
+    assert cloud.rgb[0].tolist() == [120, 70, 50] and cloud.properties["alpha"][0] == 255
+
+
+@pytest.mark.parametrize(
+    "header", ["# SHOT LAT LON ELEV", "shot Latitude (°) Longitude (°) alt[m]"]
+)
+def test_longitude_and_latitude(read, header):
+    assert read(".txt", f"{header}\n9009 60.5 10.25 3\n").xyz.tolist() == [[10.25, 60.5, 3]]
+
+
+def test_numbers_as_windows_prints_them(read):
+    cloud = read(".xyz", "1.5 2 3 -1.#INF00\n1.#QNAN -nan(ind) -1.#IND 0\n4.5 5 6 1\n")
+    assert cloud.xyz.tolist() == [[1.5, 2, 3], [4.5, 5, 6]] and cloud.gaps.rows.tolist() == [1]
+    assert cloud.properties["intensity"].tolist() == [-np.inf, 1]
+
+
+def test_remarks_with_quotes(read):
+    cloud = read(".csv", 'x,y,z,remark\n1,2,3,"wall,\nnorth"\n4,5,6,6" pipe\n7,8,9,post\n')
+    assert cloud.xyz[:, 0].tolist() == [1, 4, 7]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("103,1.5,2.5,3\n104,4.5,5.5,6\n112,7.5,8.5,9\n", "id,x,y,z"),
+        ("12,1.5,2.5,3.5\n3,4.5,5.5,6\n7,7.5,8.5,9\n", ["id", "X", "Y", "Z"]),
+        ('"x" "y" "z"\n"1" 1.5 2.5 3\n"2" 4.5 5.5 6\n', "id,x,y,z"),
+        ("P,N,E,H,D\n1,2.5,1.5,3,TREE\n2,5.5,4.5,6,9\n", "id,y,x,z,_"),
+    ],
+)
+def test_columns_settle_what_is_refused(read, text, columns):
+    with pytest.raises(InputError, match="--columns"):
+        read(".csv", text)
+    cloud = io.from_bytes(text.encode(), ".csv", columns=columns)
+    assert cloud.xyz[:2, :2].tolist() == [[1.5, 2.5], [4.5, 5.5]]
+    assert list(cloud.properties) == ["id"] and not cloud.notes
+
+
+@pytest.mark.parametrize(
+    ("suffix", "columns", "message"),
+    [
+        (".xyz", "x,y,z", "line 1 has 4 values, but --columns names 3"),
+        (".xyz", "x,y,a,b", "needs x, y and z"),
+        (".xyz", "x,y,z,x", "a name of its own"),
+        (".ply", "x,y,z,i", "this file names its own"),
+    ],
+)
+def test_columns_that_do_not_fit(suffix, columns, message):
+    with pytest.raises(InputError, match=message):
+        io.from_bytes(b"1 2 3 4\n", suffix, columns=columns)

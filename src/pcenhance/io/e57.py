@@ -19,7 +19,7 @@ from pcenhance.roles import RGB, XYZ
 try:
     from pye57 import libe57
 except ImportError as error:
-    raise InputError("E57 needs an extra: pip install 'pcenhance[e57]'") from error
+    raise InputError("E57 needs the extra e57: pip install pye57") from error
 
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")

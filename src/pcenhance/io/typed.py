@@ -106,5 +106,5 @@ def _loses_digits(values: np.ndarray) -> bool:
         error = np.abs(values - values.astype(np.float32))
         rounded = error > 1e-12 * np.abs(values)  # less is the parsing's own rounding
         # The digit to be checked is the first that is worth more than the error.
-        units = values[rounded] / 10.0 ** np.ceil(np.log10(error[rounded]))
+        units = values[rounded] / 10.0 ** (np.floor(np.log10(error[rounded])) + 1)
         return bool((np.abs(units - np.rint(units)) > 1e-3).any() or np.isinf(error).any())

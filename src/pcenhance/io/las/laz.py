@@ -2,11 +2,11 @@
 
 import os
 import struct
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
+from io import BytesIO
 from typing import BinaryIO
 
 import laspy
@@ -24,46 +24,50 @@ FLAG = 0x80
 
 # Compressor, points in a chunk, and where an appended index is. The list of items follows.
 _SETTINGS = struct.Struct("<H10xI8xq2x")
-_CHUNK_SIZE = slice(12, 16)
+_CHUNK_SIZE_AT, _ONE_CHUNK = 12, struct.pack("<I", 2**31 - 1)
+_SLACK = 32  # bytes; writers leave fewer after the end, such as the chunk table's offset
 _UNCHUNKED, _LAYERED = 1, 3  # compressors
 _VARIABLE = (0, 2**32 - 1)  # chunk sizes
 _KEPT = struct.Struct("<I2s16s32s")  # the record's place, then its reserved, user and description
 _OLD_WAVE_PACKET = 9  # an item's type
 _LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}  # by type; extra bytes have one each
-_STDERR_LOCK = threading.Lock()
 
 
 def read_records(
-    file: BinaryIO, envelope: Envelope, dtype: np.dtype, end: int
-) -> Iterator[np.ndarray]:
-    """The points, a block at a time. They lie before `end`."""
-    settings, count, start = _settings(envelope), envelope.count, envelope["points_at"]
+    file: BinaryIO, envelope: Envelope, layout: Layout, end: int
+) -> tuple[Iterator[np.ndarray], int]:
+    """The points, a block at a time, and where the bytes that they need stop short of `end`."""
+    settings, usual = _settings(envelope), _usual_settings(layout)
+    count, start = envelope.count, envelope["points_at"]
     compressor, _, index_at = _SETTINGS.unpack_from(settings)
     columns.check_claim(count, 0, 8, end - start)
-    if (compressor == _LAYERED) != any(kind > _OLD_WAVE_PACKET for kind in _items(settings)[:, 0]):
-        raise InputError("it is damaged: its LASzip record is invalid")
-    if compressor == _UNCHUNKED:  # lazrs heeds the chunk size all the same
-        settings = (
-            settings[: _CHUNK_SIZE.start] + b"\xff\xff\xff\x7f" + settings[_CHUNK_SIZE.stop :]
-        )
+    alike = np.array_equal(_items(settings)[:, :2], _items(usual)[:, :2])
+    if not alike or (compressor == _LAYERED) != (layout.point_format >= 6):
+        raise InputError("it is damaged: its header and its LASzip record disagree")
+    after, stop = b"", end
     with _guarded():
-        if lazrs.LazVlr(settings).item_size() != dtype.itemsize:
-            raise InputError("it is damaged: its header and its LASzip record disagree")
-        after = None if compressor == _UNCHUNKED else _check_chunks(file, settings, start, count)
-        file.seek(start)
-        decompressor = lazrs.LasZipDecompressor(file, settings)
-    step = binary.block_rows(dtype)
-    for done in range(0, count, step):
-        records = np.empty(min(step, count - done), dtype)
-        with _guarded():
-            decompressor.decompress_many(records.view(np.uint8))
-        yield records
-    # Decoding the right number of points uses up their bytes exactly.
-    if after and _next_bytes(decompressor, len(after)) != after:
-        raise _miscounted(count)
+        if compressor == _UNCHUNKED:  # lazrs heeds the chunk size all the same, and panics at 0
+            settings = settings[:_CHUNK_SIZE_AT] + _ONE_CHUNK + settings[_CHUNK_SIZE_AT + 4 :]
+        else:
+            after, stop = _check_chunks(file, settings, start, count)
     is_last = compressor == _UNCHUNKED and not envelope.extended and index_at <= 0
-    if is_last and _next_bytes(decompressor, 32):  # a few may be an empty chunk table
-        raise _miscounted(count)
+
+    def blocks() -> Iterator[np.ndarray]:
+        file.seek(start)
+        step = binary.block_rows(layout.dtype)
+        with _guarded():
+            decompressor = lazrs.LasZipDecompressor(file, settings)
+            for done in range(0, count, step):
+                records = np.empty(min(step, count - done), layout.dtype)
+                decompressor.decompress_many(records.view(np.uint8))
+                yield records
+        # Decoding the right number of points uses up their bytes exactly.
+        if after and _next_bytes(decompressor, len(after)) != after:
+            raise _miscounted(count)
+        if is_last and _next_bytes(decompressor, _SLACK):
+            raise _miscounted(count)
+
+    return blocks(), stop if stop + _SLACK <= end else end
 
 
 def _settings(envelope: Envelope) -> bytes:
@@ -73,24 +77,32 @@ def _settings(envelope: Envelope) -> bytes:
     return found[0]
 
 
-def _check_chunks(file: BinaryIO, settings: bytes, start: int, count: int) -> bytes | None:
-    """Hold the count against the chunk table. It returns the bytes that follow the last point."""
+def _usual_settings(layout: Layout) -> bytes:
+    spare = layout.dtype.itemsize - laspy.PointFormat(layout.point_format).size
+    settings = bytes(lazrs.LazVlr.new_for_compression(layout.point_format, spare).record_data())
+    items = _items(settings)
+    items[items[:, 0] == _OLD_WAVE_PACKET, 2] = 1  # LASzip knows no other version of it
+    return settings[: _SETTINGS.size] + items.tobytes()
+
+
+def _check_chunks(file: BinaryIO, settings: bytes, start: int, count: int) -> tuple[bytes, int]:
+    """Hold the count against the chunk table.
+
+    It returns the bytes that must follow the last point, if any, and where the table ends.
+    """
     compressor, chunk_size, _ = _SETTINGS.unpack_from(settings)
     vlr, size = lazrs.LazVlr(settings), file.seek(0, os.SEEK_END)
     table_at = _number(file, start, "<q")
-    if table_at == start and chunk_size not in _VARIABLE:  # LASzip was stopped before the table
-        if compressor == _LAYERED:
-            counts = [min(chunk_size, count - done) for done in range(0, count, chunk_size)[:size]]
-            _check_layers(file, settings, start, counts)
-        return None
     if table_at == -1:  # the writer could not seek, and left the offset at the end
         table_at = _number(file, size - 8, "<q")
     columns.check_claim(count, 0, max(table_at, 0) + 8, size)
     # lazrs allocates whatever the table claims. A chunk starts with a plain point.
-    if table_at < start or _number(file, table_at, "<4xI") > size // vlr.item_size() + 1:
-        raise InputError("it is damaged: it has no valid table of chunks")
+    if table_at < start + 8 or _number(file, table_at, "<4xI") > size // vlr.item_size() + 1:
+        raise InputError("it is damaged or unfinished: it has no valid table of chunks")
     file.seek(start)
-    chunks = [each for each in lazrs.read_chunk_table(file, vlr) if each[1] >= vlr.item_size()]
+    table, packed = lazrs.read_chunk_table(file, vlr), BytesIO()
+    lazrs.write_chunk_table(packed, table, vlr)
+    chunks = [each for each in table if each[1] >= vlr.item_size()]
     room, end = sum(points for points, _ in chunks), start + 8 + sum(used for _, used in chunks)
     columns.check_claim(count, 0, count, room)
     columns.check_claim(count, 0, end, size)
@@ -99,9 +111,8 @@ def _check_chunks(file: BinaryIO, settings: bytes, start: int, count: int) -> by
         raise _miscounted(count)
     if compressor == _LAYERED:
         _check_layers(file, settings, start, [points for points, _ in chunks[:-1]] + [in_last])
-        return None
     file.seek(end)
-    return file.read(8)
+    return file.read(0 if compressor == _LAYERED else 8), table_at + packed.tell()
 
 
 def _check_layers(file: BinaryIO, settings: bytes, start: int, counts: list[int]) -> None:
@@ -121,7 +132,8 @@ def _check_layers(file: BinaryIO, settings: bytes, start: int, counts: list[int]
 
 def _items(settings: bytes) -> np.ndarray:
     """(n, 3): the type, size and version of each piece of a point."""
-    count = (len(settings) - _SETTINGS.size) // 6
+    declared = int.from_bytes(settings[_SETTINGS.size - 2 : _SETTINGS.size], "little")
+    count = min(declared, (len(settings) - _SETTINGS.size) // 6)
     return np.frombuffer(bytearray(settings), "<u2", 3 * count, _SETTINGS.size).reshape(-1, 3)
 
 
@@ -148,21 +160,15 @@ def _miscounted(count: int) -> InputError:
 
 @contextmanager
 def _guarded() -> Iterator[None]:
-    """Make any failure of lazrs one error. Rust prints its panics itself, so that is shut off."""
-    with _STDERR_LOCK, open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-        stderr = os.dup(2)
-        try:
-            os.dup2(nowhere.fileno(), 2)
-            yield
-        except BaseException as error:
-            is_panic = type(error).__name__ == "PanicException"  # which cannot be imported
-            if is_panic or isinstance(error, lazrs.LazrsError | struct.error):
-                cause = " ".join(str(error).split())
-                raise InputError(f"it is truncated or damaged ({cause})") from error
-            raise
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
+    """Make any failure of lazrs one error, even a panic that the checks here did not foresee."""
+    try:
+        yield
+    except BaseException as error:
+        is_panic = type(error).__name__ == "PanicException"  # which cannot be imported
+        if is_panic or isinstance(error, lazrs.LazrsError | struct.error):
+            cause = " ".join(str(error).split())
+            raise InputError(f"it is truncated or damaged ({cause})") from error
+        raise
 
 
 def kept(envelope: Envelope) -> bytes:
@@ -175,11 +181,7 @@ def kept(envelope: Envelope) -> bytes:
 
 def compressed(envelope: Envelope, layout: Layout, source: bytes) -> Envelope:
     """The envelope of the LAZ file, with the record that was `kept` if that suits."""
-    spare = layout.dtype.itemsize - laspy.PointFormat(layout.point_format).size
-    settings = bytes(lazrs.LazVlr.new_for_compression(layout.point_format, spare).record_data())
-    items = _items(settings)
-    items[items[:, 0] == _OLD_WAVE_PACKET, 2] = 1  # LASzip knows no other version of it
-    settings = settings[: _SETTINGS.size] + items.tobytes()
+    settings = _usual_settings(layout)
     records = list(envelope.without(*KEY).records)
     place, record = len(records), Record(*KEY, settings, b"lazrs")
     if len(own := source[_KEPT.size :]) >= _SETTINGS.size:
@@ -197,6 +199,7 @@ def compressed(envelope: Envelope, layout: Layout, source: bytes) -> Envelope:
 
 
 def write_records(file: BinaryIO, envelope: Envelope, blocks: Iterator[np.ndarray]) -> None:
+    # Installing laspy[lazrs] brings that version back.
     is_frail = envelope["format"] & ~FLAG >= 9 and version("lazrs").startswith("0.8.")
     try:
         compressor = lazrs.LasZipCompressor(file, lazrs.LazVlr(_settings(envelope)))

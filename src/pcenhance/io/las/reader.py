@@ -27,10 +27,12 @@ def read_parts(path: Path, rows: int) -> Iterator[PointCloud]:
         envelope, end = read_envelope(file, path.stat().st_size)
         layout, count = Layout.of(envelope), envelope.count
         _check_lattice(layout)
-        metadata, notes = {}, []
+        metadata, notes, left_out = {}, [], {}
         if envelope["format"] & _COMPRESSED:
-            columns.check_claim(count, 0, 0, 0)
-            records = laz.read_records(file, envelope, layout.dtype, end)
+            records, stop = laz.read_records(file, envelope, layout, end)
+            file.seek(stop)
+            _refuse_joined(file.read(min(end - stop, 64)))
+            left_out["bytes after the last point"] = end - stop
             metadata[ZIP_KEY] = laz.kept(envelope)
             if envelope.find(_COPC, 1):
                 notes.append("COPC is read as plain LAZ, without its index")
@@ -38,16 +40,18 @@ def read_parts(path: Path, rows: int) -> Iterator[PointCloud]:
             envelope = plain.with_fields(format=layout.point_format)
         else:
             envelope = replace(envelope, gap=_read_gap(file, envelope, end))
-            if envelope.gap:
-                notes.append(f"{len(envelope.gap):,} bytes of padding follow the last point")
             file.seek(envelope["points_at"])
             records = binary.read_records(file, layout.dtype, count)
+        if spare := envelope.gap + envelope.trailer:
+            _refuse_joined(envelope.trailer)
+            notes.append(f"{len(spare):,} bytes of padding follow the last point")
         metadata[FILE_KEY] = b"".join(envelope.around(0))
         yield from columns.to_parts(
             _blocks(records, layout, metadata),
             count,
             rows,
             metadata=metadata,
+            left_out=left_out,
             lattice=layout.lattice,
             measured=True,
             notes=tuple(notes),
@@ -71,6 +75,7 @@ def _read_gap(file: BinaryIO, envelope: Envelope, end: int) -> bytes:
         columns.check_claim(count, 0, count * size, end - start)
     spare = end - file.seek(start + count * size)
     first = file.read(min(spare, 1 << 16))
+    _refuse_joined(first)
     is_varied = spare >= size and len(set(first)) > 1
     if not count or (is_varied and (spare % size == 0 or _is_near(first, envelope))):
         raise InputError(
@@ -79,6 +84,11 @@ def _read_gap(file: BinaryIO, envelope: Envelope, end: int) -> bytes:
         )
     check_room(spare)
     return first + file.read(spare - len(first))
+
+
+def _refuse_joined(spare: bytes) -> None:
+    if b"LASF" in spare[:64].replace(b"LASF_", b""):
+        raise InputError("it is several LAS files joined end to end: give them one by one")
 
 
 def _is_near(record: bytes, envelope: Envelope) -> bool:
