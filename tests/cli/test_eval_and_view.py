@@ -19,7 +19,7 @@ def files(cloud, tmp_path, monkeypatch):
 
 
 def run(module, line):
-    return CliRunner().invoke(module.command, line.split(), catch_exceptions=False).output
+    return CliRunner().invoke(module.command, line.split(), catch_exceptions=False).stdout
 
 
 def test_eval_shows_every_measure_and_the_peak():
@@ -61,6 +61,12 @@ def test_a_stream_stands_for_its_cloud(cloud, tmp_path, toolkit):
     run(view, "s.bin --out 1.png --size 64")
     run(view, "s.ply --out 2.png --size 64")
     assert (tmp_path / "1.png").read_bytes() == (tmp_path / "2.png").read_bytes()
+
+
+def test_the_first_file_may_need_its_columns_named(cloud):
+    np.savetxt("t.xyz", cloud.xyz[:, ::-1])
+    assert "D1 inf dB" in run(evaluate, "t.xyz a.ply --columns z,y,x")
+    assert "D1 inf dB" not in run(evaluate, "t.xyz a.ply")
 
 
 def test_view_writes_one_panel_or_three():

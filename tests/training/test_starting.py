@@ -19,23 +19,23 @@ def data(cloud, tmp_path, monkeypatch):
 
 def run(line):
     words = [*line.split(), "--threads", "1", "--device", "cpu"]
-    return CliRunner().invoke(command, words, catch_exceptions=False).output
+    return CliRunner().invoke(command, words, catch_exceptions=False)
 
 
 @pytest.mark.parametrize("model", ["octree", "colour", "upsample"])
 def test_a_run_that_learns_nothing_ends_where_it_started(model, monkeypatch):
     monkeypatch.setattr(train, "_TUNING_RATE", 0)
-    facts = json.loads(run(f"{model} data --out a --steps 1 --weights shipped --json"))
+    facts = json.loads(run(f"{model} data --out a --steps 1 --weights shipped --json").stdout)
     assert facts["validation"] == pytest.approx(facts["start"])
     assert facts["change"] == pytest.approx(0, abs=1e-6)
-    fresh = json.loads(run(f"{model} data --out b --steps 1 --json"))
+    fresh = json.loads(run(f"{model} data --out b --steps 1 --json").stdout)
     assert Outcome(1, 0, fresh["validation"], facts["start"]).change > 0.05
 
 
 def test_it_says_when_it_has_done_harm(monkeypatch):
     monkeypatch.setattr(loop, "_WARM_UP_STEPS", 0.01)
     monkeypatch.setattr(train, "_TUNING_RATE", 1)
-    output = run("octree data --out a --steps 3 --weights shipped --quiet")
+    output = run("octree data --out a --steps 3 --weights shipped --quiet").stderr
     assert "% worse than its start on the held-out files" in output
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pcenhance
-from pcenhance.batch.ends import read_bytes
 from pcenhance.batch.tools import Tools
 from pcenhance.errors import InputError
 
@@ -23,13 +22,18 @@ def is_stream(path: Path) -> bool:
     return head.startswith(b"PCE") or (path.suffix.lower() == ".bin" and recognises(head))
 
 
-def read(paths: Sequence[Path], tools: Tools) -> list["pcenhance.PointCloud"]:
+def read(paths: Sequence[Path], tools: Tools, columns: str | None) -> list["pcenhance.PointCloud"]:
+    """`columns` is the layout of the first file."""
     streams = list(map(is_stream, paths))
     if not any(streams) and (tools.weights or tools.tmc3 or tools.device != "auto"):
-        raise InputError(
-            "--weights, --tmc3 and --device are for decoding, and no input is a stream"
-        )
-    return [
-        pcenhance.decode(read_bytes(path), toolkit=tools.toolkit) if coded else pcenhance.read(path)
-        for path, coded in zip(paths, streams, strict=True)
-    ]
+        raise InputError("--weights, --tmc3 and --device are for decoding: no input is a stream")
+    if columns is not None and streams[0]:
+        raise InputError(f"--columns is for a table or a raw .bin, and {paths[0]} is a stream")
+    clouds = []
+    for path, coded in zip(paths, streams, strict=True):
+        if coded:
+            with pcenhance.open(path, toolkit=tools.toolkit) as stream:
+                clouds.append(stream.read())
+        else:
+            clouds.append(pcenhance.read(path, columns=None if clouds else columns))
+    return clouds

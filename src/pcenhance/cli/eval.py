@@ -27,6 +27,7 @@ _NAMED = 4  # columns in the summary line
 @click.option("--no-perceptual", is_flag=True, help="Skip PCQM and IW-SSIMp, the slowest measures.")
 @click.option("--shape", is_flag=True, help="Add the upsampling measures CD, HD and JSD.")
 @click.option("--mesh", type=common.FILE, help="Add those and P2F, the distance to this mesh.")
+@common.columns_option
 @common.with_tools
 @common.with_console
 def command(
@@ -38,19 +39,20 @@ def command(
     no_perceptual: bool,
     shape: bool,
     mesh: Path | None,
+    columns: str | None,
     tools: Tools,
     console: common.Console,
 ) -> None:
     """Measure the cloud REC against the original REF, by the rules of MPEG's pc_error.
 
-    Either may be a stream.
+    Either may be a stream. --columns is for REF.
     """
     from pcenhance.threads import available_cores, limited_openmp
 
     size = None if stream is None else len(common.read_stream(stream))
     if size is None and clouds.is_stream(decoded):
         size = decoded.stat().st_size
-    original, result = clouds.read([reference, decoded], tools)
+    original, result = clouds.read([reference, decoded], tools, columns)
     threads = tools.threads or available_cores()
     with console.progress("measuring") as progress, limited_openmp(threads):
         quality = pcenhance.evaluate(

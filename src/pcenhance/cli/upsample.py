@@ -19,6 +19,7 @@ from pcenhance.cli.files import Files, from_option, to_option, with_files
     "--seed", type=click.IntRange(0), default=0, help="The same seed gives the same points."
 )
 @click.option("--weights", type=common.FILE, help="A model from `pcenhance train upsample`.")
+@common.columns_option
 @from_option
 @to_option
 @common.ascii_option

@@ -31,6 +31,7 @@ from pcenhance.errors import OutputError
     help="Where to zoom: 0 0 is top left, 1 1 bottom right.",
 )
 @common.force_option
+@common.columns_option
 @common.with_tools
 @common.with_console
 def command(
@@ -38,13 +39,14 @@ def command(
     second: Path | None,
     out: Path,
     force: bool,
+    columns: str | None,
     tools: Tools,
     console: common.Console,
     **camera: Any,
 ) -> None:
     """Draw the cloud A, or A and B side by side with a map of the distance between them.
 
-    Either may be a stream.
+    Either may be a stream. --columns is for A.
     """
     from pcenhance.io import atomic_output, check_output
     from pcenhance.report.render import View, comparison
@@ -55,7 +57,7 @@ def command(
     check_output(out, force=force, inputs=sources)
     if out.suffix.lower() != ".png":
         raise OutputError(f"cannot write {out}: its extension is not .png")
-    reference, *others = clouds.read(sources, tools)
+    reference, *others = clouds.read(sources, tools, columns)
     labels = first.name, sources[-1].name
     if labels[0] == labels[1]:
         labels = str(first), str(second)

@@ -13,7 +13,7 @@ from pcenhance.cloud import PointCloud
 from pcenhance.codecs.tmc13 import anchor, locate
 from pcenhance.codecs.tmc13.units import Kind
 from pcenhance.errors import Tmc13Error
-from pcenhance.pipeline.toolkit import KINDS, Toolkit
+from pcenhance.pipeline.toolkit import ALL_KINDS, Toolkit
 from pcenhance.report import archives
 from pcenhance.report.plan import Recipe
 
@@ -32,7 +32,7 @@ class Coded:
 def installed(toolkit: Toolkit) -> tuple[dict[str, str], dict[str, str]]:
     """The identity of each thing that results depend on, and the reason for each that is absent."""
     identities = {name: metadata.version(name) for name in ("pcenhance", "lazrs")}
-    identities |= {kind: toolkit.network(kind).model.identity.hex() for kind in KINDS}
+    identities |= {kind: toolkit.identity(kind).hex() for kind in ALL_KINDS}
     absent = {}
     try:
         locate.find(toolkit.tmc3)

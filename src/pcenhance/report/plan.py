@@ -67,6 +67,7 @@ class Recipe:
             "poge": self.poge,
             "refinement": self.poge and self.quality is not None,
             "poae": self.poae,
+            "rows": self.method in OURS,  # any stream may fall back on it
         }
         return [kind for kind in used if used[kind]]
 
