@@ -68,6 +68,8 @@ def test_words_gaps_and_long_integers(read):
         ("x,y,z\n465063,696,5250026,979,110,830\n", "names 3 columns.*commas also mark decimals"),
         ("465063,696,5250026,079,110,830\n", "commas seem to mark decimals"),
         ('"1,234.5","2,345.5",3\n4.5,5.5,6\n', "decimals or thousands"),
+        ("1.5m,2,3,7,8,9\n4.5m,5,6,7,8,9\n", "line 1: '1.5m' in column 1"),
+        ("N47.3,E8.5,3,7,8,9\n", "line 1: 'N47.3' in column 1"),
         ("x,y,z,a,a\n1,2,3,4,5\n", "two columns named 'a'"),
         ("".join(f"{i},0.5,1.5,2\n" for i in range(5)), "point numbers"),
         ("1 2 3\n".encode("utf-16"), "save it as UTF-8"),
@@ -146,6 +148,13 @@ def test_numbers_as_windows_prints_them(read):
     cloud = read(".xyz", "1.5 2 3 -1.#INF00\n1.#QNAN -nan(ind) -1.#IND 0\n4.5 5 6 1\n")
     assert cloud.xyz.tolist() == [[1.5, 2, 3], [4.5, 5, 6]] and cloud.gaps.rows.tolist() == [1]
     assert cloud.properties["intensity"].tolist() == [-np.inf, 1]
+
+
+def test_words_in_a_table_without_a_header_are_counted(read):
+    cloud = read(".csv", "P1,1.5,2,3,TREE\nP2,4.5,5,6,POST\n")
+    assert cloud.xyz.tolist() == [[1.5, 2, 3], [4.5, 5, 6]]
+    assert cloud.left_out == {"column_1 texts": 2, "column_5 texts": 2}
+    assert cloud.notes == ("columns taken as _,x,y,z,_",)
 
 
 def test_remarks_with_quotes(read):

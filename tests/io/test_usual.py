@@ -64,6 +64,7 @@ def test_what_others_cannot_read_is_kept_beside(survey, tmp_path, suffix, peak):
     back = io.read(path)
     assert np.array_equal(back.xyz, source.xyz) and np.array_equal(back.rgb, source.rgb)
     assert list(back.properties) == list(source.properties)
+    assert io.to_bytes(back, suffix) == path.read_bytes()
 
 
 def test_a_dark_box_of_deep_colour_stays_dark(cloud, survey, written):

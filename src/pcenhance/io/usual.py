@@ -102,7 +102,7 @@ class DepthFinder:
     def depth(self) -> Depth:
         if self._floats and self.high < 2:  # colours computed in 0..1 often overshoot a little
             return Depth(1, Depth(1, True) in self._left)
-        peak = next((peak for peak in _PEAKS if self.high <= peak), _PEAKS[-1])
+        peak = next((peak for peak in _PEAKS if self.high < peak + 1), _PEAKS[-1])
         return self._left[0] if self._left else Depth(peak, False)
 
     @classmethod
@@ -134,14 +134,14 @@ def float32_error(block: Columns) -> float:
 def companions_in(names: Collection[str]) -> dict[str, str]:
     """The companions among a file's columns, and the column that each belongs to."""
     found = dict(zip(EXACT_XYZ, XYZ, strict=True)) if {*XYZ, *EXACT_XYZ} <= set(names) else {}
-    if (depth := _depth_in(names)) and {*RGB, *depth.companions} <= set(names):
+    if (depth := depth_in(names)) and {*RGB, *depth.companions} <= set(names):
         found |= depth.companions
     return found
 
 
 def without_companions(block: Columns) -> Columns:
     """The block with its full values. Rows that another program has changed stay changed."""
-    block, depth = dict(block), _depth_in(block)
+    block, depth = dict(block), depth_in(block)
     for companion, name in companions_in(block).items():
         full, seen = block.pop(companion), block[name]
         if name in XYZ:
@@ -156,6 +156,7 @@ def without_companions(block: Columns) -> Columns:
     return block
 
 
-def _depth_in(names: Collection[str]) -> Depth | None:
+def depth_in(names: Collection[str]) -> Depth | None:
+    """That which a file's companion columns are named for."""
     match = next(filter(None, map(_FULL_RED.fullmatch, names)), None)
     return Depth(int(match[1]), False) if match else None

@@ -43,7 +43,9 @@ class Header:
         own = columns.usual_names(names)
         first = [*XYZ, *(RGB if set(RGB) <= set(own) else ())]
         plain = usual.with_normals_as(first + [n for n in own if n not in first], NORMAL)
+        depth = usual.depth_in(usual.companions_in(found))
         kept = {
+            usual.DEPTH_KEY: depth.pack() if depth else b"",
             _COMMENTS_KEY: b"\n".join(self.comments),
             _NAMES_KEY: b"" if names == list(plain.values()) else " ".join(names).encode(),
         }

@@ -44,7 +44,7 @@ def _depth(table: Table) -> usual.Depth | None:
     """How to narrow a survey's 16-bit colour. A cloud that may have been a PLY keeps its types."""
     if table.sample.rgb is None or table.types["red"] != np.uint16:
         return None
-    if table.sample.measured or {"las", "las.file"} & table.sample.metadata.keys():
+    if table.sample.measured or {"las", "las.file", usual.DEPTH_KEY} & table.sample.metadata.keys():
         return usual.depth_of(table)
     table.notes.append("colour stays 16-bit, which Open3D and PCL misread in PLY: .pcd suits them")
     return None

@@ -45,7 +45,9 @@ def read_parts(path: Path, rows: int, given: Sequence[str] | None = None) -> Ite
         if shape.names is None and spool.count:
             guessed = guess_names(_first_rows(spool, list(names)), path.suffix.lower())
             names = dict(zip(guessed, names, strict=True))
-            notes = (f"columns taken as {','.join(names)}",) if len(names) > len(XYZ) else ()
+            by_key = {key: name for name, key in names.items()}
+            taken = ",".join(by_key.get(key, SKIPPED) for key in keys)
+            notes = (f"columns taken as {taken}",) if len(keys) > len(XYZ) else ()
         columns.check_claim(spool.count, 0, 0, 0)
         types = typed.natural_types({name: spans[key] for name, key in names.items()})
         left_out = {f"{keys[at]} texts": spool.count for at in sorted(shape.words - set(skipped))}

@@ -32,7 +32,7 @@ class Shape:
     header: str | None
     """The header row's text, which comes again where files were joined."""
     words: frozenset[int]
-    """The indices of the named columns that are skipped or hold words, such as remarks."""
+    """The indices of the columns that are skipped or hold words, such as remarks."""
 
 
 def is_comment(text: str) -> bool:
@@ -89,16 +89,24 @@ def find_shape(sample: list[lines.Line], given: Sequence[str] | None) -> Shape:
         _refuse_split_decimals(data)
     words = frozenset(
         index
-        for index, name in enumerate(names or ())
+        for index, name in enumerate(names or [""] * width)
         if (given and name == SKIPPED)
         or (
             name not in XYZ + RGB
             and _holds_words([c for _, row in data for c in row[index : index + 1]])
         )
     )
+    if names is None and not _spares_position(words, data[0][1], width):
+        words = frozenset()  # so they are reported
     numbers = [(n, [c for at, c in enumerate(row) if at not in words]) for n, row in data]
     decimal_comma = _has_decimal_comma(numbers, delimiter)
     return Shape(first_line, delimiter, decimal_comma, width, names, header, words)
+
+
+def _spares_position(words: frozenset[int], row: list[str], width: int) -> bool:
+    """Without a header, words may be a name before the position and remarks after it."""
+    start = int(0 in words and row[0][:1].isalpha())
+    return start + len(XYZ) <= width and words.isdisjoint(range(start, start + len(XYZ)))
 
 
 def _refuse_split_decimals(data: list[tuple[int, list[str]]]) -> None:
