@@ -23,6 +23,7 @@ RGB = ("red", "green", "blue")
 _ALPHAS = ("alpha", "a", "diffusealpha")
 _NORMAL = re.compile(r"n([xyz012])|normals?([xyz012])|([xyz])normal")
 _TIME = re.compile(r"t|ts|.*time(s|stamps?)?|time.*|stamps?|epoch|n?secs?|(nano)?seconds")
+_TIME_WORDS = {"time", "timestamp", "stamp", "ns", "us", "ms"}
 _ID = re.compile(r"(point|pt|vertex|row|unique|original|orig)?(id|idx|index|no|num|number)|[uof]id")
 _LABEL_WORDS = re.compile(
     r"ids?|idx|index|class\w*|labels?|category|semantic|instance|segment\w*|flags?|ring|laser|"
@@ -41,10 +42,10 @@ def role_of(name: str) -> Role:
         return Role.NORMAL
     if bare in _ALPHAS:
         return Role.COLOUR
-    if _TIME.fullmatch(bare):
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    if _TIME.fullmatch(bare) or _TIME_WORDS.intersection(words):
         return Role.TIME
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    if _ID.fullmatch(bare) or any(_LABEL_WORDS.fullmatch(word.lower()) for word in words):
+    if _ID.fullmatch(bare) or any(_LABEL_WORDS.fullmatch(word) for word in words):
         return Role.LABEL
     return Role.OTHER
 

@@ -7,26 +7,6 @@ import time
 
 import pytest
 
-import pcenhance
-from pcenhance.cli.main import main
-
-
-@pytest.fixture
-def run(cloud, tmp_path, monkeypatch, capsys):
-    """Runs a command line in a folder that holds in.ply; gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-    pcenhance.write("in.ply", cloud)
-    handler = signal.getsignal(signal.SIGTERM)
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["pcenhance", *line.split()])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code or 0, *capsys.readouterr()
-
-    yield run
-    signal.signal(signal.SIGTERM, handler)
-
 
 def test_encode_info_decode_eval(run, cloud, codec, tmp_path):
     status, out, errors = run(f"encode in.ply out.bin --codec {codec} --rate r03")
@@ -96,7 +76,9 @@ def test_doctor_passes_here_and_fails_on_a_broken_tmc3(run, fake):
     assert status == 1 and "problems with: tmc13" in out
 
 
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(
+    ("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)]
+)
 def test_being_stopped_leaves_no_files(run, fake, tmp_path, stop, status):
     program, scratch = fake(f"touch {tmp_path}/started; exec sleep 60"), tmp_path / "scratch"
     scratch.mkdir()

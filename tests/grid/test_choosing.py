@@ -36,11 +36,11 @@ def test_the_grid_follows_the_spacing_and_not_an_outlier_or_duplicates():
     [((1, 1, 1), ()), ((1e-5, 1e-5, 1), (0, 1)), ((0.01, 0.01, 1), (0, 1)), ((1000, 1, 1), (1, 2))],
 )
 def test_axes_in_a_larger_unit_are_found(units, short):
-    assert Axes.of(hills() * units).short == short
+    assert Axes.of(PointCloud(hills() * units)).short == short
 
 
 def test_a_standing_figure_is_in_one_unit(cloud):
-    assert Axes.of(cloud.xyz[:, [0, 2, 1]] * (0.01, 0.01, 0.02)).short == ()
+    assert Axes.of(PointCloud(cloud.xyz[:, [0, 2, 1]] * (0.01, 0.01, 0.02))).short == ()
 
 
 def test_one_position_has_unit_spacing():

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 import click
@@ -28,7 +29,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, lambda *_: _fail("terminated", 143))
     # Under nohup, a hang-up is to be ignored.
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, lambda *_: sys.exit(129))  # there is no terminal to tell
+        signal.signal(signal.SIGHUP, lambda *_: _fail("hung up", 129))
     try:
         sys.exit(program(standalone_mode=False, prog_name="pcenhance"))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -47,5 +48,6 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    common.complain(message)
+    with suppress(OSError):  # after a hang-up there may be no terminal
+        common.complain(message)
     sys.exit(status)

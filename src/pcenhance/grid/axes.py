@@ -1,17 +1,20 @@
-"""Whether a cloud's axes are in one unit. Few files say, so its shape must."""
+"""Which axes of a cloud need voxels of their own size.
+
+A finer step than needed only costs bits, so this suspects more than `units` does.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from pcenhance.grid.spacing import neighbour_offsets
+from pcenhance.cloud import PointCloud
+from pcenhance.grid.units import axis_scales, is_ground
 
 _SAMPLE = 1 << 16
 _THIN = 64  # times narrower than the widest axis
 _NEEDLE = (32, 32, 8)  # times wider than both others; it is z that usually has its own unit
-_STEEP_FIELD = 1.5  # the same for z, if it is a smooth function of x and y
-_SMOOTH = 0.05  # of z's extent, between neighbours in x and y
-_FAR_OUT = 30  # extents from the origin, as any site in degrees is
+_STEEP = 1.5  # the same for z, if the cloud is ground
+_LARGER_UNIT = 4  # times z's
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,28 +22,27 @@ class Axes:
     extents: np.ndarray
     """(3,) the length that the points fill on each axis, without strays and the widest gaps."""
     short: tuple[int, ...] = ()
-    """Two axes that seem to be in a larger unit than the third, as degrees are beside metres."""
-    degrees: bool = False
-    """Whether x and y seem to be longitude and latitude."""
+    """Two axes that may be in a larger unit than the third, as degrees are beside metres."""
 
     @classmethod
-    def of(cls, xyz: np.ndarray) -> "Axes":
+    def of(cls, cloud: PointCloud) -> "Axes":
         """From the cloud, or from a fair sample of it."""
-        sample = xyz[:: -(-len(xyz) // _SAMPLE)].astype(np.float64).clip(-1e300, 1e300)
-        extents = np.array([_filled(np.sort(axis)) for axis in sample.T])
+        sample = cloud.xyz[:: -(-len(cloud) // _SAMPLE)].astype(np.float64).clip(-1e150, 1e150)
+        extents = filled_extents(sample)
         long = int(extents.argmax())
         others = tuple(axis for axis in range(3) if axis != long)
-        narrow, wide = sorted(extents[list(others)])
+        narrow, wide = sorted(extents[list(others)].tolist())
         if not narrow:
             return cls(extents)
-        ratio = float(extents[long]) / float(wide)
-        x, y = (abs(float(np.median(axis))) for axis in sample.T[:2])
-        on_earth = max(x, y) <= 360 and min(x, y) <= 90
-        degrees = bool(long == 2 and on_earth and max(x, y) > _FAR_OUT * wide)
-        mixed = degrees or ratio > _NEEDLE[long]
-        if not mixed and long == 2 and ratio > _STEEP_FIELD:
-            mixed = np.median(neighbour_offsets(sample, [0, 1])[:, 2]) < _SMOOTH * extents[2]
-        return cls(extents, others if mixed else (), degrees)
+        ratio = float(extents[long]) / wide
+        if ratio > _NEEDLE[long]:
+            return cls(extents, others)
+        steep = (
+            long == 2
+            and ratio > _STEEP
+            and is_ground(sample[:: len(sample) // 4096 + 1], extents[2])
+        )
+        return cls(extents, (0, 1) if steep or axis_scales(cloud)[0] > _LARGER_UNIT else ())
 
     @property
     def thin(self) -> tuple[int, ...]:
@@ -52,11 +54,17 @@ class Axes:
     def stretch(self) -> np.ndarray:
         """(3,) factors after which the `short` axes are as wide as terrain usually is."""
         factors = np.ones(3)
-        if self.short:
-            factors[list(self.short)] = (
-                8 * self.extents.max() / self.extents[list(self.short)].max()
+        if short := list(self.short):
+            factors[short] = max(
+                8 * np.delete(self.extents, short)[0] / self.extents[short].max(), 1
             )
         return factors
+
+
+def filled_extents(xyz: np.ndarray) -> np.ndarray:
+    return np.array(
+        [_filled(np.sort(axis).astype(np.float64).clip(-1e150, 1e150)) for axis in xyz.T]
+    )
 
 
 def _filled(ascending: np.ndarray) -> float:

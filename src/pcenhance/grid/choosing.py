@@ -6,7 +6,7 @@ import numpy as np
 
 from pcenhance.cloud import Lattice, PointCloud
 from pcenhance.grid import morton
-from pcenhance.grid.axes import Axes
+from pcenhance.grid.axes import Axes, filled_extents
 from pcenhance.grid.spacing import neighbour_offsets, spacing
 from pcenhance.grid.voxelising import Grid
 
@@ -23,7 +23,7 @@ def choose_grid(cloud: PointCloud, axes: Axes | None = None) -> Grid:
 
     `axes` are those of the whole cloud, if this is a part of it.
     """
-    xyz, axes = cloud.xyz, axes or Axes.of(cloud.xyz)
+    xyz, axes = cloud.xyz, axes or Axes.of(cloud)
     extents = axes.extents
     few_steps = (extents > 0) & (extents < _FEWEST_STEPS) & (8 * extents < extents.max())
     integral = has_decimals(xyz, 0)
@@ -56,11 +56,11 @@ def _steps(xyz: np.ndarray, axes: Axes, size: float) -> np.ndarray:
     if short := list(axes.short):
         with np.errstate(over="ignore"):
             plan = (xyz[:, short] / extents[short]).clip(-1e300, 1e300)
-        own = Axes.of(xyz).extents[short] / extents[short]
+        own = filled_extents(xyz)[short] / extents[short]
         least = _FINEST_SHORT * math.sqrt(own.prod() / len(xyz))
         steps[short] = np.minimum(size, max(spacing(plan).voxel_size, least) * extents[short])
     if thin := list(axes.thin):
-        offsets = np.sort(neighbour_offsets(xyz, [0, 1, 2])[:, thin], axis=0)
+        offsets = np.sort(neighbour_offsets(xyz)[:, thin], axis=0)
         usual = offsets[: len(offsets) - len(offsets) // 10].mean(axis=0)
         steps[thin] = np.minimum(size, np.maximum(usual / 2, extents[thin] / _MOST_THIN_STEPS))
     return np.where(extents > 0, np.minimum(steps, extents / _FEWEST_STEPS), steps)

@@ -37,10 +37,10 @@ def spacing(xyz: np.ndarray) -> Spacing:
     return Spacing(*np.quantile(distances, [0.5, 0.12]).tolist())
 
 
-def neighbour_offsets(xyz: np.ndarray, axes: list[int]) -> np.ndarray:
-    """(n, 3) from a sample of points to those that are nearest along some axes alone."""
-    points = xyz.take(distinct_rows(xyz[:, axes])[0], axis=0).astype(np.float64)
-    seen = np.ascontiguousarray(points[:, axes])
-    found = KDTree(seen).query(seen[:_SAMPLE], k=2)[1][:, 1]
+def neighbour_offsets(xyz: np.ndarray) -> np.ndarray:
+    """(n, 3) on each axis, from a sample of points to their nearest neighbours."""
+    # In the order of their hashes, so that the file's order breaks no tie.
+    points = xyz.take(distinct_rows(xyz)[0], axis=0).astype(np.float64)
+    found = KDTree(points).query(points[:_SAMPLE], k=2)[1][:, 1]
     with np.errstate(over="ignore"):
         return np.abs(points[np.minimum(found, len(points) - 1)] - points[:_SAMPLE])

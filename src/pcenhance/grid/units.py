@@ -9,7 +9,8 @@ from pcenhance.cloud import PointCloud
 
 SAME = (1.0, 1.0, 1.0)
 _METRES_IN_A_DEGREE = 111_320.0
-_DEGREES_FROM = 10_000  # a stated unit of this many metres is an angle
+DEGREES_FROM = 10_000
+"""A unit of this many metres is an angle."""
 _SAMPLE = 20_000
 _FEWEST = 16
 # How many times taller than wide a cloud is. Towers and poles reach the first, but are no ground.
@@ -29,7 +30,7 @@ def axis_scales(cloud: PointCloud) -> tuple[float, float, float]:
         return SAME
     if cloud.metres is not None and cloud.metres[0] != cloud.metres[2]:
         x, y, z = cloud.metres
-        x, y = _degrees(xyz) if x > _DEGREES_FROM else (x, y)
+        x, y = _degrees(xyz) if x > DEGREES_FROM else (x, y)
         return x / z, y / z, 1.0
     if cloud.metres is not None or len(xyz) < _FEWEST or not (xyz[:, :2] % 1).any():
         return SAME
@@ -42,7 +43,7 @@ def axis_scales(cloud: PointCloud) -> tuple[float, float, float]:
     on_earth = max(-low[:2].min(), high[:2].max()) <= 360 and np.abs(low[:2]).min() <= 90
     if needle and on_earth:
         return *_degrees(xyz), 1.0
-    if needle or _is_ground(xyz, height):
+    if needle or is_ground(xyz, height):
         return height / width / _ROLLING, height / width / _ROLLING, 1.0
     return SAME
 
@@ -54,7 +55,7 @@ def _degrees(xyz: np.ndarray) -> tuple[float, float]:
     return (east, _METRES_IN_A_DEGREE) if abs(y) <= 90 else (_METRES_IN_A_DEGREE, east)
 
 
-def _is_ground(xyz: np.ndarray, height: float) -> bool:
+def is_ground(xyz: np.ndarray, height: float) -> bool:
     """Whether z follows from x and y, and these cover an area and not a line."""
     flat = xyz[:, :2] - np.median(xyz[:, :2], axis=0)
     beside = KDTree(flat).query(flat, k=2)[1][:, 1].clip(0, len(xyz) - 1)

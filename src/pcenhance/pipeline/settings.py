@@ -104,6 +104,8 @@ class Settings:
             raise InputError("--lossless cannot go with --precision or --voxel-size: leave one out")
         if self.max_error is not None and self.voxel_size is not None:
             raise InputError("give only one of --max-error and --voxel-size")
+        if self.enhance != "all" and (self.lossless or rounds) and not self.resamples:
+            raise InputError("--enhance is for a quality, a rate or a target: leave it out")
         if self.order == "keep" and self.resamples:
             raise InputError(
                 "a quality or a target cannot keep the order: give --max-error instead"

@@ -58,7 +58,7 @@ class Survey:
 
     @cached_property
     def axes(self) -> Axes:
-        return Axes.of(self.sample.xyz)
+        return Axes.of(self.sample)
 
     @cached_property
     def colours(self) -> ColourRange:

@@ -24,6 +24,7 @@ from pcenhance.stream.fields import too_new
 from pcenhance.tools import TABLE
 
 _GPCC_HEAD = 1 << 12
+_SALVAGE = "decode --salvage writes the chunks that are sound"
 
 
 def open_stream(file: BinaryIO, toolkit: Toolkit, *, salvage: bool = False) -> Stream:
@@ -39,7 +40,12 @@ def open_stream(file: BinaryIO, toolkit: Toolkit, *, salvage: bool = False) -> S
         raise too_new(f"format version {version}")
     contents: Contents
     if head.startswith(INDEXED):
-        contents = Indexed(file, TABLE, salvage=salvage)
+        try:
+            contents = Indexed(file, TABLE, salvage=salvage)
+        except StreamError as error:
+            if salvage or isinstance(error, UnsupportedError):
+                raise
+            raise StreamError(f"{error}; {_SALVAGE}") from error
     elif version == container.VERSION:
         contents = container.parse_compact(file.read(), TABLE)
     else:
@@ -81,9 +87,11 @@ class _Own(Stream):
                     return decoder.decode(number, toolkit)
                 return decoder.preview(number, count, toolkit)
             except StreamError as error:
-                if self._salvage and not isinstance(error, UnsupportedError):
+                if isinstance(error, UnsupportedError) or not isinstance(self._contents, Indexed):
+                    raise
+                if self._salvage:
                     return self._loss(number, str(error))
-                raise
+                raise StreamError(f"{error} (chunk {number}); {_SALVAGE}") from error
 
         self.lost, sound = self._unindexed(), 0
         many = isinstance(self._contents, Indexed) and len(shares) > 1

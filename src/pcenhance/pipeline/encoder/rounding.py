@@ -10,8 +10,8 @@ import numpy as np
 from pcenhance.cloud import Lattice, PointCloud
 from pcenhance.colours import nearest_in_type
 from pcenhance.errors import InputError
-from pcenhance.grid.axes import Axes
 from pcenhance.grid.choosing import has_decimals
+from pcenhance.grid.units import DEGREES_FROM, axis_scales
 from pcenhance.grid.voxelising import INTEGERS
 from pcenhance.pipeline.closeness import Distances, differences
 from pcenhance.pipeline.encoder.exact import Lattices
@@ -21,7 +21,6 @@ from pcenhance.stream.contents import Fidelity, Promise, columns_of
 
 _MARGIN = 1 - 2.0**-20  # so that no way of measuring an error finds it over the bound
 _MOST_DECIMALS = 7
-_UNLIKE_UNITS = 100
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Rounding:
             raise InputError(
                 "the file does not say its units: give --max-error as a bare number in them"
             )
-        if not in_metres and _in_degrees(cloud):
+        if not in_metres and max(axis_scales(cloud)) > DEGREES_FROM:
             cure = (
                 "with a unit, as in 5cm" if cloud.metres else "--precision for x, y and z instead"
             )
@@ -120,13 +119,6 @@ class Rounding:
 
 def _field_names(cloud: PointCloud) -> list[str]:
     return [name for column in columns_of(cloud) for name in column.fields]
-
-
-def _in_degrees(cloud: PointCloud) -> bool:
-    if cloud.metres is not None:
-        return max(cloud.metres) > _UNLIKE_UNITS * min(cloud.metres)
-    axes = Axes.of(cloud.xyz) if len(cloud) else None
-    return bool(axes and axes.degrees and axes.extents[2] > _UNLIKE_UNITS * axes.extents[:2].max())
 
 
 def _own_lattice(cloud: PointCloud) -> tuple[Lattice | None, int]:

@@ -73,9 +73,12 @@ class Task:
 
     @property
     def keeps_order(self) -> bool:
-        """When lossless."""
-        order = self.settings.order
-        return not self.is_plain_voxels if order is None else order == "keep"
+        """When lossless. A bound promises the order, even if the stream turns out exact."""
+        settings = self.settings
+        if settings.order is not None:
+            return settings.order == "keep"
+        bounded = not settings.resamples and (settings.max_error is not None or settings.precision)
+        return bool(bounded) or not self.is_plain_voxels
 
     def regions(self, scale: Fraction) -> Regions:
         """For tiles at about that scale."""

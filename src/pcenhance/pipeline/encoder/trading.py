@@ -22,6 +22,7 @@ from pcenhance.pipeline.settings import TARGET_SHARE
 from pcenhance.pipeline.source import runs
 from pcenhance.pipeline.survey import is_whole
 from pcenhance.roles import RGB, XYZ, Role, is_quantity, role_of
+from pcenhance.stream.contents import columns_of
 from pcenhance.stream.tool import Product
 
 FEWEST_BITS, _MOST_BITS = 3.0, 26.0
@@ -43,7 +44,7 @@ class Trade:
     """What the user has fixed."""
     spans: dict[str, float]
     """Of each field that may be rounded."""
-    _trials: dict[float, list[int]] = field(default_factory=dict)
+    _trials: dict[float | None, list[int]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, task: Task, asked: Rounding) -> "Trade":
@@ -63,8 +64,13 @@ class Trade:
         return cls(task, asked, {name: span for name, span in spans.items() if 0 < span < math.inf})
 
     def at(self, bits: float, *, properties_only: bool = False) -> Rounding:
-        names = self.task.survey.sample.properties if properties_only else self.spans
-        steps = {n: float(f"{s * 2**-bits:.3g}") for n, s in self.spans.items() if n in names}
+        """Rounding can hide a structure that exact values have, so some columns may stay exact."""
+        steps, columns = self._steps(bits), columns_of(self.task.source.first)
+        for column, rounded, exactly in zip(
+            columns, self._costs(bits), self._costs(None), strict=True
+        ):
+            if exactly <= rounded or (properties_only and column.width > 1):
+                steps = {name: step for name, step in steps.items() if name not in column.fields}
         return Rounding(steps=steps | dict(self.asked.steps))
 
     def write(self, file: BinaryIO, limit: int) -> tuple[Description, Distances] | None:
@@ -107,19 +113,27 @@ class Trade:
             low, high = (middle, high) if fits else (low, middle)
         return low
 
+    def _steps(self, bits: float) -> dict[str, float]:
+        return {name: float(f"{span * 2**-bits:.3g}") for name, span in self.spans.items()}
+
     def _estimate(self, bits: float, properties_only: bool = False) -> float:
+        costs = np.minimum(self._costs(bits), self._costs(None))
+        first = properties_only * (1 + (self.task.source.first.rgb is not None))
+        return float(costs[first:].sum()) * self.task.survey.points / sum(map(len, self._runs))
+
+    def _costs(self, bits: float | None) -> list[int]:
+        """Each column's bytes in a trial. Without `bits`, only what the user asked is rounded."""
         if bits not in self._trials:
-            rounding, first = self.at(bits), self.task.source.first
-            header = self.task.header(rounding.promise(first))
+            steps = {} if bits is None else self._steps(bits)
+            rounding = Rounding(steps=steps | dict(self.asked.steps))
+            header = self.task.header(rounding.promise(self.task.source.first))
             costs = Counter[Product | None]()
             for run in self._runs:
                 rounded, lattices = rounding.apply(run)
                 (tool,) = exact.rows_chunk(rounded, header, self.task.toolkit, lattices).plan.tools
                 costs.update(tool.costs())
             self._trials[bits] = [costs[place] for place in range(len(header.columns))]
-        first_place = properties_only * (1 + (self.task.source.first.rgb is not None))
-        share = sum(map(len, self._runs)) / self.task.survey.points
-        return max(sum(self._trials[bits][first_place:]) / share, 1)
+        return self._trials[bits]
 
     @cached_property
     def _runs(self) -> list[PointCloud]:
