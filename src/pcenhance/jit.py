@@ -24,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from pcenhance([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 _OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_HELPER = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
@@ -37,7 +38,12 @@ def helper(function: Function) -> Function:
     It counts no references to its arguments, and has no wrapper for Python to call it by, which
     saves much of its compile time.
     """
-    return cast(Function, numba.jit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+    return cast(Function, numba.jit(**_HELPER)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A helper that is copied into each caller, for one whose arrays cost much to pass."""
+    return cast(Function, numba.jit(forceinline=True, **_HELPER)(function))
 
 
 class _Kernel(CPUDispatcher):

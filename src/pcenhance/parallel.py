@@ -1,6 +1,7 @@
 """Sharing work among threads."""
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -34,3 +35,26 @@ def _pool(threads: int) -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):  # a forked child has none of the threads
     os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+class InOrder:
+    """Work that must follow the order of the rows, done as threads finish their slices.
+
+    Whichever thread is free takes it up, so it overlaps the work on later slices. `work` is given
+    how many rows are ready, one call at a time.
+    """
+
+    def __init__(self, work: Callable[[int], object]) -> None:
+        self._work, self._turn = work, threading.Lock()
+        self._stops: dict[int, int] = {}
+        self._ready = 0
+
+    def finished(self, rows: slice) -> None:
+        self._stops[rows.start] = rows.stop
+        while self._ready in self._stops and self._turn.acquire(blocking=False):
+            try:
+                while self._ready in self._stops:
+                    self._ready = self._stops.pop(self._ready)
+                self._work(self._ready)
+            finally:
+                self._turn.release()

@@ -26,10 +26,10 @@ def test_neighbours_match_a_dictionary(offset, depth):
 def test_the_window_is_the_five_cubed_occupancy():
     keys = blob(3)
     expected = np.array(look_up(keys, cube(-2, 2))) >= 0
-    assert np.array_equal(Level(keys).window(slice(50, 200)), expected[50:200])
+    assert np.array_equal(Level(keys).window(slice(50, 200), 125, 1), expected[50:200])
 
 
-def test_families_and_seats_are_inverse():
+def test_families_and_entries_are_inverse():
     level = Level(blob(5))
-    assert np.array_equal(level.families.ravel()[level.seats], np.arange(len(level)))
-    assert np.array_equal(level.above.keys[level.seats >> 3], level.keys >> 3)
+    assert np.array_equal(level.families.ravel()[level.entries], np.arange(len(level)))
+    assert np.array_equal(level.above.keys[level.entries >> 3], level.keys >> 3)

@@ -24,9 +24,13 @@ def test_the_mixer_learns_contexts_and_features_that_the_network_missed():
     rng = np.random.default_rng(0)
     contexts, features = rng.integers(0, 4, (20000, 1)), rng.choice([-64, 64], (20000, 2))
 
+    inputs = np.insert(features, 0, 0, axis=1).astype(np.int16)
+
     def code(coder, bits):
-        mixer = Mixer(make_tables()["sigmoid"], np.array([4]), features=2, rate=64)
-        return mixer.code(coder, np.zeros(20000), contexts, bits, features)
+        mixer = Mixer(make_tables()["sigmoid"], [4], run=256, table_bits=2, features=2, rate=60)
+        bits = np.zeros(20000, bool) if bits is None else bits
+        mixer.code_rows(coder, np.arange(20000), inputs, contexts.astype(np.uint32), bits)
+        return bits
 
     for bits in (contexts[:, 0] == 2, features[:, 1] > 0):
         encoder = Encoder()

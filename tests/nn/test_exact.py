@@ -119,10 +119,12 @@ def test_a_whole_network_is_close_to_its_float_self_and_equal_on_every_device(de
     assert (exact - floats).std() < 0.05 * floats.std()
 
 
-@pytest.mark.parametrize("width", [1, 2, 7, 24, 64, 65, 130])
-def test_any_shape_of_layers_matches_int64(device, width):
+@pytest.mark.parametrize(
+    ("width", "taps"), [(1, 27), (2, 9), (7, 1), (24, 27), (64, 3), (65, 8), (130, 8)]
+)
+def test_any_shape_of_layers_matches_int64(device, width, taps):
     rng, rows = np.random.default_rng(width), 97 + width
-    sizes = {"a": (3 * width, width), "b": (2 * width, 4 * width), "c": (2 * width, 3)}
+    sizes = {"a": (taps * width, width), "b": (2 * width, 4 * width), "c": (2 * width, 3)}
     sizes |= {"d": (width, width)}
     layers = {
         name: Layer.rounded(rng.normal(0, size[0] ** -0.5, size), rng.normal(size=size[1]))
@@ -130,7 +132,7 @@ def test_any_shape_of_layers_matches_int64(device, width):
     }
     ops = ops_of(device, **layers)
     x = ops.input(rng.integers(-LIMIT, LIMIT + 1, (rows, width)))
-    a = ops.linear("a", ops.gather(x, rng.integers(-1, rows, (rows, 3))), width, add=x)
+    a = ops.linear("a", ops.gather(x, rng.integers(-1, rows, (rows, taps))), width, add=x)
     b = ops.linear("b", ops.concat([a, x]), 4 * width, relu=True).reshape(-1, 2 * width)
     for y in a, b, ops.concat([ops.linear("c", b, 3).reshape(-1, 6), a]):
         assert np.array_equal(ops.output(y), reference.value(y))

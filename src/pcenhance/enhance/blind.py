@@ -34,7 +34,7 @@ def is_surface(cells: poge.Cells) -> bool:
         return False
     level = Level(cells.keys)
     around = _mean_neighbours(level, cells.own)
-    above = _mean_neighbours(level.above, level.seats[cells.own] >> 3)
+    above = _mean_neighbours(level.above, level.entries[cells.own] >> 3)
     return around >= max(_SHEET, above * (_CLOSED_IF_NARROW if 2 * cells.scale > 1 else _CLOSED))
 
 

@@ -56,7 +56,7 @@ def residuals(ops: Ops, shape: Shape, voxels: Level, yuv: np.ndarray, hints: np.
         level, fine = level.above, means
     x = unet(ops, "unet", shape.stages, voxels.above, inputs)
     places = ops.rows(len(x), lambda rows: ops.linear("head", x[rows], 8 * 3)).reshape(-1, 3)
-    return ops.gather(places, voxels.seats[:, None])
+    return ops.gather(places, voxels.entries[:, None])
 
 
 @kernel

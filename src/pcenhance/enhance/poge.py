@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from pcenhance.enhance import poge_network as network
 from pcenhance.errors import StreamError
 from pcenhance.grid import morton, scaling
 from pcenhance.grid.levels import Level
-from pcenhance.jit import kernel
+from pcenhance.jit import helper, kernel
+from pcenhance.lazy import lazy
 from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.ops import LIMIT
 
@@ -92,7 +92,7 @@ class Ranking:
     block: int
     scores: np.ndarray
 
-    @cached_property
+    @lazy
     def at_least(self) -> np.ndarray:
         """How many candidates have each score or more, from _BEST down."""
         return _at_least(self.scores.ravel())
@@ -180,7 +180,7 @@ def _block_scores(logits: np.ndarray, sigmoid: np.ndarray, shift: int) -> np.nda
     return scores
 
 
-@kernel
+@helper
 def _moments(
     logits: np.ndarray, sigmoid: np.ndarray, cell: int, x: int, y: int, z: int, shift: int
 ) -> tuple[int, int, int, int]:

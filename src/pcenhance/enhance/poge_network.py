@@ -68,9 +68,8 @@ def cell_features(
     level: Level, rows: slice, scale: Fraction, density: int | np.ndarray
 ) -> np.ndarray:
     """(n, 144): the 5³ occupancy, the widths of nearby cells on each axis, scale and density."""
-    window = level.window(rows)
-    features = np.zeros((len(window), 144), np.int16)
-    np.multiply(window, np.int16(ONE), out=features[:, :125])
+    features = level.window(rows, 144, ONE)
+    features[:, 125:140] = 0
     if scale.numerator > 1:  # otherwise all cells are equally wide
         edges = morton.to_xyz(level.keys[rows])[:, :, None] + np.arange(-2, 4)
         widths = np.diff(scaling.first_voxels(edges, scale)).reshape(-1, 15)

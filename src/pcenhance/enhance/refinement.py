@@ -43,9 +43,13 @@ def refine(
     """The positions of `count` voxels. Encoding needs `masks`: each own cell's voxels, as bits."""
     level, sigmoid = Level(cells.keys), ops.model.tables["sigmoid"]
     told = np.zeros((len(level), 8), np.int16)
+    latest = np.empty(len(level), np.int16)
 
-    def decide(number: int, outputs: Tensor) -> np.ndarray:
-        place, logits = children.PASSES[number], ops.output(outputs[:, 0])
+    def see(number: int, rows: slice, outputs: Tensor) -> None:
+        latest[rows] = ops.output(outputs)[:, 0]
+
+    def decide(number: int) -> np.ndarray:
+        place, logits = children.PASSES[number], latest
         unsure = np.flatnonzero(np.abs(logits[cells.own]) < doubt)
         rows, beliefs = cells.own[unsure], belief(sigmoid, logits)
         truth = None if masks is None else masks[unsure] >> place & 1
@@ -56,17 +60,22 @@ def refine(
     shape = children.Shape.parse(ops.model.shape)
     hint = hints(poge_network.density_code(count, len(cells.own), SCALE), doubt)
     logits = ops.output(
-        occupancy_logits(ops, shape, level, np.broadcast_to(hint, (len(level), 3)), decide)
+        occupancy_logits(ops, shape, level, np.broadcast_to(hint, (len(level), 3)), see, decide)
     )
     slots = np.where(told, told, logits.clip(1 - LIMIT, LIMIT - 1))
     return poge.Candidates.of(cells, slots, sigmoid).ranked(0, 0).top(count)
 
 
 def occupancy_logits(
-    ops: Ops, shape: children.Shape, level: Level, hints: np.ndarray, decide: children.Decide
+    ops: Ops,
+    shape: children.Shape,
+    level: Level,
+    hints: np.ndarray,
+    see: children.See,
+    decide: children.Decide,
 ) -> Tensor:
     """(cells, 8) by place, after all the passes."""
-    state, beliefs = children.predict_children(ops, shape, level, hints, decide)
+    state, beliefs = children.predict_children(ops, shape, level, hints, see, decide)
     state = children.absorb(ops, shape, level, state, beliefs, len(children.PASSES))
 
     def head(rows: slice) -> Tensor:

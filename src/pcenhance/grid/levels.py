@@ -4,12 +4,12 @@ A table holds row numbers, and -1 where there is no voxel.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from pcenhance.grid import morton
 from pcenhance.jit import kernel
+from pcenhance.lazy import lazy
 
 _Z_BITS = 0x1249249249249249
 
@@ -30,8 +30,10 @@ def locate(offsets: np.ndarray) -> np.ndarray:
 CENTRE = 13
 """A voxel's own column in its row of neighbours."""
 PLACES = cube(0, 1)
-_AROUND = locate(PLACES[:, None] + cube(-1, 1))  # (8, 27)
-_WINDOW = locate(PLACES[:, None] + cube(-2, 2))  # (8, 125)
+WINDOW = 125
+_AROUND = locate(PLACES[:, None] + cube(-1, 1)).astype(np.uint8)  # (8, 27)
+_WINDOW = locate(PLACES[:, None] + cube(-2, 2)).astype(np.uint8)  # (8, WINDOW)
+_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.int16)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,71 +47,126 @@ class Level:
     def __len__(self) -> int:
         return len(self.keys)
 
-    @cached_property
+    @lazy
+    def _grouping(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        starts = morton.run_starts(self.keys >> 3)
+        entries, families = (
+            np.empty(len(self), np.int32),
+            np.full(8 + 8 * len(starts), -1, np.int32),
+        )
+        _group(self.keys, entries, families[8:])
+        return starts, entries, families  # led by an empty family, for absent parents
+
+    @property
     def starts(self) -> np.ndarray:
         """The row of each parent's first child."""
-        return morton.run_starts(self.keys >> 3)
+        return self._grouping[0]
 
-    @cached_property
+    @property
+    def entries(self) -> np.ndarray:
+        """(N,) where each voxel is in `families`: 8 × its parent's row + its place."""
+        return self._grouping[1]
+
+    @property
+    def families(self) -> np.ndarray:
+        """(parents, 8) the rows of each parent's children."""
+        return self._grouping[2][8:].reshape(-1, 8)
+
+    @lazy
+    def masks(self) -> np.ndarray:
+        """(1 + parents,) 0 for an absent parent, then each one's children as a bit by place."""
+        return np.packbits(self._grouping[2] >= 0, bitorder="little")
+
+    @lazy
     def above(self) -> "Level":
         return Level(self.keys[self.starts] >> 3, self.depth - 1)
 
-    @cached_property
-    def seats(self) -> np.ndarray:
-        """(N,) 8 × the parent's row + the place in the parent."""
-        counts = np.diff(self.starts, append=len(self))
-        return (np.repeat(np.arange(len(counts)) * 8, counts) + (self.keys & 7)).astype(np.int32)
-
-    @cached_property
-    def families(self) -> np.ndarray:
-        """(parents, 8) the rows of each parent's children."""
-        table = np.full(len(self.starts) * 8, -1, np.int32)
-        table[self.seats] = np.arange(len(self), dtype=np.int32)
-        return table.reshape(-1, 8)
-
-    @cached_property
+    @lazy
     def neighbours(self) -> np.ndarray:
         """(N, 27) the rows at the offsets `cube(-1, 1)`."""
+        table = np.empty((len(self), 27), np.int32)
         if self.depth <= 0:
-            return _search(self.keys)
-        return _inherit(self.seats, self.above.neighbours, self.families, _AROUND)
+            table.fill(-1)
+            _search(self.keys, table)
+        else:
+            _inherit(self.entries, self.above.neighbours, self._grouping[2], _AROUND, table)
+        return table
 
-    def window(self, rows: slice) -> np.ndarray:
-        """(n, 125) whether each of the offsets `cube(-2, 2)` is occupied."""
-        return _inherit(self.seats[rows], self.above.neighbours, self.families, _WINDOW) >= 0
+    def is_alone(self) -> np.ndarray:
+        """(N,) whether each voxel is its own only neighbour."""
+        return np.einsum("ij->i", self.neighbours) == np.arange(-26, len(self) - 26)
+
+    def window(self, rows: slice, width: int, one: int) -> np.ndarray:
+        """(n, width) int16 that start with `one` for each occupied offset of `cube(-2, 2)`, and
+        0 for the others. The columns from WINDOW on are for the caller to fill."""
+        entries = self.entries[rows]
+        found = np.empty((len(entries), width), np.int16)
+        bits, occupied = (_BITS * np.int16(one)).view(np.int64), np.empty(27 * 8, np.int16)
+        tables = self.above.neighbours, self.masks, _WINDOW, bits
+        _window(entries, *tables, occupied.view(np.int64), occupied, found)
+        return found
 
     def prepared(self, levels: int) -> "Level":
         """This level with the tables of `levels` levels made, so that threads can share it."""
         level = self
         for _ in range(levels):
-            _ = level.neighbours, level.families, level.above.neighbours
+            _ = level.neighbours, level.masks, level.above.neighbours
             level = level.above
         return self
 
 
 @kernel
-def _inherit(
-    seats: np.ndarray, uncles: np.ndarray, families: np.ndarray, where: np.ndarray
-) -> np.ndarray:
-    table = np.empty((len(seats), where.shape[1]), np.int32)
-    cousins = np.empty(27 * 8, np.int32)
-    parent = -1
-    for row in range(len(seats)):
-        if seats[row] >> 3 != parent:
-            parent = seats[row] >> 3
-            for column in range(27):
-                uncle = uncles[parent, column]
-                for place in range(8):
-                    cousins[column * 8 + place] = families[uncle, place] if uncle >= 0 else -1
-        place = seats[row] & 7
-        for column in range(where.shape[1]):
-            table[row, column] = cousins[np.uint32(where[place, column])]
-    return table
+def _group(keys: np.ndarray, entries: np.ndarray, families: np.ndarray) -> None:
+    family, last = -8, -1
+    for row in range(len(keys)):
+        family, last = family + 8 * (keys[row] >> 3 != last), keys[row] >> 3
+        entries[row] = family + (keys[row] & 7)
+        families[np.uint32(entries[row])] = row
 
 
 @kernel
-def _search(keys: np.ndarray) -> np.ndarray:
-    table = np.full((len(keys), 27), -1, np.int32)
+def _inherit(
+    entries: np.ndarray,
+    above: np.ndarray,
+    families: np.ndarray,
+    where: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """A voxel's neighbours are children of its parent's, which are `above`."""
+    for row in range(len(entries)):
+        parent, place = np.uint32(entries[row] >> 3), np.uint32(entries[row] & 7)
+        for column in range(27):
+            entry = where[place, column]
+            family = 8 + 8 * above[parent, np.uint32(entry >> 3)]
+            table[row, column] = families[np.uint32(family + (entry & 7))]
+
+
+@kernel
+def _window(
+    entries: np.ndarray,
+    above: np.ndarray,
+    masks: np.ndarray,
+    where: np.ndarray,
+    bits: np.ndarray,
+    words: np.ndarray,
+    occupied: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """`occupied` is the int16 for each child of 27 parents, and `words` is the same memory."""
+    parent = -1
+    for row in range(len(entries)):
+        if entries[row] >> 3 != parent:
+            parent = entries[row] >> 3
+            for column in range(27):
+                mask = masks[np.uint32(1 + above[np.uint32(parent), column])]
+                words[2 * column], words[2 * column + 1] = bits[mask, 0], bits[mask, 1]
+        place = np.uint32(entries[row] & 7)
+        for column in range(WINDOW):
+            found[row, column] = occupied[where[place, column]]
+
+
+@kernel
+def _search(keys: np.ndarray, table: np.ndarray) -> None:
     moved = np.empty((3, 3), np.int64)  # each axis's bits of a key after a step; -1 off the grid
     for row in range(len(keys)):
         table[row, CENTRE] = row
@@ -131,4 +188,3 @@ def _search(keys: np.ndarray) -> np.ndarray:
             if keys[low] == key:
                 table[row, column] = low
                 table[low, 26 - column] = row
-    return table

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pcenhance.errors import ModelError
-from pcenhance.nn.ops import HEAD_WIDTH, LIMIT, PATCH_LIMIT, Tensor
+from pcenhance.nn.ops import HEAD_WIDTH, LIMIT, PATCH_LIMIT, Tensor, Then
 from pcenhance.nn.pending import Attended, Gathered, Joined, Linear, Pending, parts_of
 from pcenhance.nn.weights import Model
 
@@ -46,8 +46,15 @@ class ExactOps:
         self.device.each(0, count, store)
         return result[0]
 
-    def update(self, x: Tensor, function: Callable[[slice], Tensor]) -> Tensor:
-        self.device.each(0, len(x), lambda rows: self.device.store(function(rows), x[rows]))
+    def update(
+        self, x: Tensor, function: Callable[[slice], Tensor], then: Then | None = None
+    ) -> Tensor:
+        def store(rows: slice) -> None:
+            self.device.store(function(rows), x[rows])
+            if then:
+                then(rows, x[rows])
+
+        self.device.each(0, len(x), store)
         return x
 
     def linear(

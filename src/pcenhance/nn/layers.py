@@ -14,9 +14,7 @@ from pcenhance.nn.weights import Layer
 
 BLOCK = 96
 PANEL = VECTORS * LANES
-JOB_BYTES, SUM_BYTES = 16, 4 * PANEL
-"""Of one row. See `simd.accumulate`."""
-JOBS_BYTES, SUMS_BYTES = (BLOCK + 1) * JOB_BYTES, (BLOCK + 1) * SUM_BYTES
+SUMS_BYTES = BLOCK * simd.SUM_BYTES
 _SPARE_BYTES = BLOCK * 2 * LANES
 
 
@@ -52,14 +50,15 @@ def dense(layer: np.ndarray, x: np.ndarray, out: np.ndarray, relu: bool) -> None
     Both are int16 with contiguous rows, exactly as wide as the layer's outputs and inputs, except
     that an odd number of inputs needs one spare column. Inputs must lie within ±LIMIT.
     """
-    jobs, sums = simd.stack_bytes(JOBS_BYTES), simd.stack_bytes(SUMS_BYTES)
+    sums, stride = simd.stack_bytes(SUMS_BYTES), x.strides[0]
     pairs, width, low = x.shape[1] >> 1, out.shape[1], 0 if relu else -LIMIT
     for first in range(0, len(out), BLOCK):
         count = min(len(out) - first, BLOCK)
-        list_rows(jobs, sums, np.int64(x.ctypes.data) + first * x.strides[0], x.strides[0], count)
+        inputs = np.int64(x.ctypes.data) + first * stride
         for column in range(0, width, PANEL):
             panel, vectors = panel_of(np.int64(layer.ctypes.data), pairs, width, column)
-            simd.accumulate(jobs, count, pairs, weights_of(panel, vectors), vectors, panel)
+            weights = weights_of(panel, vectors)
+            simd.multiply((inputs, stride, count, pairs, 0, weights, vectors, panel, sums))
             target = np.int64(out.ctypes.data) + first * out.strides[0] + 2 * column
             finish(sums, count, panel, width - column, low, 0, 0, target, out.strides[0])
 
@@ -77,14 +76,6 @@ def weights_of(panel: int, vectors: int) -> int:
 
 
 @helper
-def list_rows(jobs: int, sums: int, inputs: int, stride: int, count: int) -> None:
-    """Jobs for consecutive rows. The spare one reads the last row again, and its sums are lost."""
-    for row in range(count + 1):
-        simd.write_int64(jobs + row * JOB_BYTES, inputs + min(row, count - 1) * stride)
-        simd.write_int64(jobs + row * JOB_BYTES + 8, sums + row * SUM_BYTES)
-
-
-@helper
 def finish(
     sums: int,
     count: int,
@@ -97,26 +88,21 @@ def finish(
     out_stride: int,
 ) -> None:
     """Turn a panel's sums into outputs, of which `columns` are left. `add` is 0 for nothing."""
-    spare, zeros = simd.stack_bytes(_SPARE_BYTES), simd.stack_bytes(VECTOR_BYTES)
-    for at in range(0, 2 * LANES, 8):
-        simd.write_int64(zeros + at, 0)
-    vectors = min((columns + LANES - 1) // LANES, VECTORS)
+    spare, vectors = simd.stack_bytes(_SPARE_BYTES), min((columns + LANES - 1) // LANES, VECTORS)
     for vector in range(vectors):
-        own, shifts = sums + vector * VECTOR_BYTES, panel + (vectors + vector) * VECTOR_BYTES
         offset, lanes = 2 * LANES * vector, columns - LANES * vector
-        extra, stride = (add + offset, add_stride) if add else (zeros, 0)
-        if lanes >= LANES:
-            simd.settle(own, count, shifts, low, extra, stride, out + offset, out_stride)
-        else:  # a whole vector would pass the end of the row
+        extra, stride, target, target_stride = (
+            add and add + offset,
+            add_stride,
+            out + offset,
+            out_stride,
+        )
+        if lanes < LANES:  # a whole vector would pass the end of the row
+            target, target_stride = spare, 2 * LANES
             if add:
-                _copy(extra, stride, spare, 2 * LANES, count, lanes)
+                simd.copy((extra, stride, spare, 2 * LANES, count, lanes))
                 extra, stride = spare, 2 * LANES
-            simd.settle(own, count, shifts, low, extra, stride, spare, 2 * LANES)
-            _copy(spare, 2 * LANES, out + offset, out_stride, count, lanes)
-
-
-@helper
-def _copy(source: int, stride: int, target: int, target_stride: int, rows: int, width: int) -> None:
-    for column in range(0, 2 * width, 2):
-        for row in range(rows):
-            simd.copy_int16(source + row * stride + column, target + row * target_stride + column)
+        own, shifts = sums + vector * VECTOR_BYTES, panel + (vectors + vector) * VECTOR_BYTES
+        simd.settle((own, count, shifts, low, extra, stride, target, target_stride))
+        if lanes < LANES:
+            simd.copy((spare, 2 * LANES, out + offset, out_stride, count, lanes))

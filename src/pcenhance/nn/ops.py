@@ -5,19 +5,23 @@ results come out in those units.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Final, Protocol
 
 import numpy as np
 
-ONE = 64
-LIMIT = 1023
-HEAD_WIDTH = 16
+ONE_BITS: Final = 6
+ONE: Final = 1 << ONE_BITS
+LIMIT: Final = 1023
+HEAD_WIDTH: Final = 16
 """The widest attention head whose QKᵀ stays under 2^24."""
 PATCH_LIMIT = 256
 """A slice of rows starts at a multiple of this, which a patch of attention must divide."""
 
 Tensor = Any
 """(rows, channels), of whatever type the `Ops` in use computes with."""
+
+Then = Callable[[slice, Tensor], None]
+"""Is shown some rows of a result as soon as they are ready, while they are in cache."""
 
 
 class Ops(Protocol):
@@ -27,7 +31,9 @@ class Ops(Protocol):
     def rows(self, count: int, function: Callable[[slice], Tensor]) -> Tensor:
         """`function` of all `count` rows, perhaps a cache-sized slice at a time, in parallel."""
 
-    def update(self, x: Tensor, function: Callable[[slice], Tensor]) -> Tensor:
+    def update(
+        self, x: Tensor, function: Callable[[slice], Tensor], then: Then | None = None
+    ) -> Tensor:
         """`rows`, perhaps written over `x`, of which `function` may read only its own rows."""
 
     def linear(

@@ -8,10 +8,11 @@ from math import gcd
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
 from pcenhance.jit import helper, kernel
 from pcenhance.nn import attention, layers, simd
-from pcenhance.nn.layers import BLOCK, JOB_BYTES, JOBS_BYTES, PANEL, SUM_BYTES, SUMS_BYTES
+from pcenhance.nn.layers import BLOCK, PANEL, SUMS_BYTES
 from pcenhance.nn.ops import Tensor
 from pcenhance.nn.pending import Attended, Gathered, Joined, Linear, Pending, Reshaped, parts_of
 from pcenhance.nn.simd import VECTOR_BYTES
@@ -24,7 +25,7 @@ _NOWHERE = (0, 0, 0)
 # A step is one layer, followed by its parts. It has _FACTOR rows for each row of the result.
 _LAYER, _PAIRS, _WIDTH, _FACTOR, _LOW, _PARTS, _OUT, _ADD, _STEP_SIZE = 0, 1, 2, 3, 4, 5, 6, 9, 12
 # A part is some of a layer's inputs: a place, and perhaps a table that picks _TAPS rows from it.
-_PART_PAIRS, _TABLE, _TAPS, _PART_SIZE = 3, 4, 5, 6
+_PART_PAIRS, _SPARSE, _TABLE, _TAPS, _ZEROS, _PART_SIZE = range(3, 9)
 
 _packed: WeakKeyDictionary[Layer, tuple[int, np.ndarray]] = WeakKeyDictionary()
 
@@ -95,7 +96,7 @@ class _Program:
     def _step(self, x: Linear, out: tuple[int, int, int]) -> None:
         add = _NOWHERE if x.add is None else self._place(x.add)
         parts = parts_of(x.x)
-        if any(_source(part).shape[1] & 1 for part in parts):  # inputs are read in pairs
+        if any(_source(part).shape[1] & 1 for part in parts) and not _has_spare(x.x):
             parts = [np.pad(value(x.x), ((0, 0), (0, x.x.shape[1] & 1)))]
         code = [number for part in parts for number in self._part(part)]
         head = (
@@ -109,15 +110,15 @@ class _Program:
         self._places[x] = out
 
     def _part(self, x: Tensor) -> tuple[int, ...]:
-        if not isinstance(x, Gathered):
-            return *self._place(x), x.shape[1] // 2, 0, 0
-        self._held.append(table := np.ascontiguousarray(x.table, np.int32))
-        return (
-            *self._place_of_array(value(x.x)),
-            x.x.shape[1] // 2,
-            table.ctypes.data,
-            table.shape[1],
-        )
+        if isinstance(x, Gathered) and simd.FEWEST_TAPS <= x.table.shape[1] <= simd.MOST_TAPS:
+            table, zeros = np.ascontiguousarray(x.table, np.int32), np.zeros(x.x.shape[1], np.int16)
+            self._held += table, zeros
+            picking = table.ctypes.data, table.shape[1], zeros.ctypes.data
+            return *self._place_of_array(value(x.x)), len(zeros) // 2, 0, *picking
+        pairs = (x.shape[1] + 1) // 2
+        # Zeros are common after a ReLU, and in features, which are wider than any state.
+        sparse = (x.low == 0 if isinstance(x, Linear) else pairs > 32) and pairs >= simd.LANES
+        return *self._place(x), pairs, int(sparse), 0, 0, 0
 
     def _place(self, x: Tensor) -> tuple[int, int, int]:
         if isinstance(x, Reshaped) and isinstance(x.x, Linear) and len(x) % self._rows == 0:
@@ -141,6 +142,16 @@ def _source(x: Tensor) -> Tensor:
     return x.x if isinstance(x, Gathered) else x
 
 
+def _has_spare(x: Tensor) -> bool:
+    """Inputs are read in pairs. After an odd one anything will do, as its weight is 0."""
+    whole = getattr(x, "base", None)
+    return (
+        isinstance(whole, np.ndarray)
+        and x.flags.c_contiguous
+        and byte_bounds(x)[1] < byte_bounds(whole)[1]
+    )
+
+
 def _reads(x: Tensor, out: np.ndarray) -> bool:
     """Whether a layer with the input `x` would write over it."""
     return any(
@@ -150,14 +161,13 @@ def _reads(x: Tensor, out: np.ndarray) -> bool:
 
 @kernel
 def _run(code: np.ndarray, rows: int, memory: np.ndarray) -> None:
-    jobs, sums = simd.stack_bytes(JOBS_BYTES), simd.stack_bytes(SUMS_BYTES)
+    sums = simd.stack_bytes(SUMS_BYTES)
     scratch = (np.int64(memory.ctypes.data) + VECTOR_BYTES - 1) & -VECTOR_BYTES
     for block in range(0, rows, BLOCK):
         step = 0
         while step < len(code):
-            parts, width = step + _STEP_SIZE, code[step + _WIDTH]
-            end = parts + code[step + _PARTS] * _PART_SIZE
-            total = min(rows - block, BLOCK) * code[step + _FACTOR]
+            parts, width, factor = step + _STEP_SIZE, code[step + _WIDTH], code[step + _FACTOR]
+            end, total = parts + code[step + _PARTS] * _PART_SIZE, min(rows - block, BLOCK) * factor
             for first in range(0, total, BLOCK):
                 count = min(total - first, BLOCK)
                 for column in range(0, width, PANEL):
@@ -171,21 +181,33 @@ def _run(code: np.ndarray, rows: int, memory: np.ndarray) -> None:
                             code[part + _TAPS],
                             code[part + _STRIDE],
                         )
-                        # With a table, a first turn of no inputs gives every row its bias.
-                        for tap in range(-1 if bias or not taps else 0, taps):
-                            if tap < 0:
-                                inputs = _address(code, part, scratch, block, first)
-                                layers.list_rows(jobs, sums, inputs, stride, count)
-                                listed, used = count, 0 if taps else pairs
-                            else:
-                                row = block * code[step + _FACTOR] + first
-                                table = code[part + _TABLE] + 4 * (row * taps + tap)
-                                listed = _list_present(
-                                    jobs, sums, code[part + _ADDRESS], stride, table, taps, count
+                        if taps:
+                            table = code[part + _TABLE] + 4 * taps * (block * factor + first)
+                            x, zeros = code[part + _ADDRESS], code[part + _ZEROS]
+                            simd.multiply_gathered(
+                                (
+                                    x,
+                                    stride,
+                                    count,
+                                    pairs,
+                                    table,
+                                    taps,
+                                    zeros,
+                                    weights,
+                                    vectors,
+                                    bias,
+                                    sums,
                                 )
-                                used = pairs
-                            simd.accumulate(jobs, listed, used, weights, vectors, bias)
-                            weights, bias = weights + used * vectors * VECTOR_BYTES, 0
+                            )
+                        else:
+                            x, sparse = (
+                                _address(code, part, scratch, block, first),
+                                code[part + _SPARSE],
+                            )
+                            simd.multiply(
+                                (x, stride, count, pairs, sparse, weights, vectors, bias, sums)
+                            )
+                        weights, bias = weights + max(taps, 1) * pairs * vectors * VECTOR_BYTES, 0
                     add, add_stride = 0, code[step + _ADD + _STRIDE]
                     if add_stride:
                         add = _address(code, step + _ADD, scratch, block, first) + 2 * column
@@ -202,19 +224,3 @@ def _address(code: np.ndarray, place: int, scratch: int, block: int, row: int) -
     advance = code[place + _ADVANCE]
     start = code[place + _ADDRESS] + (block * advance if advance else scratch)
     return start + row * code[place + _STRIDE]
-
-
-@helper
-def _list_present(
-    jobs: int, sums: int, inputs: int, stride: int, table: int, taps: int, count: int
-) -> int:
-    """Jobs for the rows that one column of a table names something for, and how many they are."""
-    job = jobs
-    for row in range(count):
-        source = simd.read_int32(table + 4 * taps * row)
-        simd.write_int64(job, inputs + source * stride)
-        simd.write_int64(job + 8, sums + row * SUM_BYTES)
-        job += JOB_BYTES * (source >= 0)
-    simd.write_int64(job, inputs)
-    simd.write_int64(job + 8, sums + BLOCK * SUM_BYTES)
-    return (job - jobs) // JOB_BYTES

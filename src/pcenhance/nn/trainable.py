@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from pcenhance.nn.ops import HEAD_WIDTH, LIMIT, ONE
+from pcenhance.nn.ops import HEAD_WIDTH, LIMIT, ONE, Then
 from pcenhance.nn.weights import Layer
 
 _TOP = LIMIT / ONE
@@ -27,8 +27,13 @@ class TrainableOps(torch.nn.Module):
     def rows(self, count: int, function: Callable[[slice], torch.Tensor]) -> torch.Tensor:
         return function(slice(0, count))
 
-    def update(self, x: torch.Tensor, function: Callable[[slice], torch.Tensor]) -> torch.Tensor:
-        return self.rows(len(x), function)
+    def update(
+        self, x: torch.Tensor, function: Callable[[slice], torch.Tensor], then: Then | None = None
+    ) -> torch.Tensor:
+        updated = self.rows(len(x), function)
+        if then:
+            then(slice(0, len(x)), updated)
+        return updated
 
     def linear(
         self,

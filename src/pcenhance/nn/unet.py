@@ -8,7 +8,7 @@ import numpy as np
 
 from pcenhance.grid.curves import CURVES, curve_order
 from pcenhance.grid.levels import Level
-from pcenhance.nn.ops import Ops, Tensor
+from pcenhance.nn.ops import Ops, Tensor, Then
 
 Features = Callable[[slice], np.ndarray]
 """Makes the input features of some rows of a level."""
@@ -62,8 +62,13 @@ def unet(
     return x
 
 
-def pt_block(ops: Ops, name: str, stage: Stage, level: Level, x: Tensor, index: int) -> Tensor:
-    """Three residual steps: xCPE, attention along the `index`th curve, and an MLP. Spends `x`."""
+def pt_block(
+    ops: Ops, name: str, stage: Stage, level: Level, x: Tensor, index: int, then: Then | None = None
+) -> Tensor:
+    """Three residual steps: xCPE, attention along the `index`th curve, and an MLP.
+
+    The result may be written over `x`.
+    """
     narrow = ops.rows(len(x), lambda rows: ops.linear(f"{name}.narrow", x[rows], stage.narrow))
 
     def xcpe(rows: slice) -> Tensor:
@@ -75,7 +80,7 @@ def pt_block(ops: Ops, name: str, stage: Stage, level: Level, x: Tensor, index: 
         return ops.linear(f"{name}.mlp", hidden, stage.width, add=y)
 
     if not stage.patch:
-        return ops.update(x, lambda rows: mlp(xcpe(rows)))
+        return ops.update(x, lambda rows: mlp(xcpe(rows)), then)
 
     placed = ops.update(x, xcpe)
     order = curve_order(level.keys, index % CURVES)
@@ -93,7 +98,7 @@ def pt_block(ops: Ops, name: str, stage: Stage, level: Level, x: Tensor, index: 
         heads = ops.gather(attended, rank[rows])
         return mlp(ops.linear(f"{name}.heads", heads, stage.width, add=placed[rows]))
 
-    return ops.update(placed, finish)
+    return ops.update(placed, finish, then)
 
 
 def _unpool(ops: Ops, name: str, level: Level, above: Tensor, skip: Tensor) -> Tensor:
@@ -102,10 +107,10 @@ def _unpool(ops: Ops, name: str, level: Level, above: Tensor, skip: Tensor) -> T
 
     def join(rows: slice) -> Tensor:
         # All eight places of every parent at once would take a gigabyte on a sparse tile.
-        seats = level.seats[rows, None]
-        first, last = int(seats[0, 0]) >> 3, int(seats[-1, 0]) >> 3
+        entries = level.entries[rows, None]
+        first, last = int(entries[0, 0]) >> 3, int(entries[-1, 0]) >> 3
         spread = ops.linear(f"{name}.spread", above[first : last + 1], 4 * width, relu=True)
-        own = ops.gather(spread.reshape(-1, width // 2), seats - 8 * first)
+        own = ops.gather(spread.reshape(-1, width // 2), entries - 8 * first)
         return ops.linear(f"{name}.unpool", own, width, add=skip[rows])
 
     return ops.update(skip, join)

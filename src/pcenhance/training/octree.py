@@ -60,11 +60,13 @@ class OctreeTask(ExactTask):
     def _bits(self, batch: Batch) -> torch.Tensor:
         logits = []
 
-        def decide(number: int, outputs: torch.Tensor) -> np.ndarray:
+        def see(number: int, rows: slice, outputs: torch.Tensor) -> None:
             logits.append(outputs[:, 0])
+
+        def decide(number: int) -> np.ndarray:
             return network.certain(batch.children[:, network.PASSES[number]])
 
-        network.predict_children(self.ops, self.shape, batch.level, batch.hints, decide)
+        network.predict_children(self.ops, self.shape, batch.level, batch.hints, see, decide)
         truth = self.tensor(batch.children.T[list(network.PASSES)]).float()
         nats = functional.binary_cross_entropy_with_logits(torch.stack(logits).float(), truth)
         return nats * float(8 / np.log(2))

@@ -60,15 +60,17 @@ class RefinementTask(ExactTask):
         """Each (cells, 8): the passes' logits, the last ones, and 1 where a bit is coded."""
         passes, coded = {}, np.zeros_like(batch.occupied)
 
-        def decide(number: int, outputs: torch.Tensor) -> np.ndarray:
+        def see(number: int, rows: slice, outputs: torch.Tensor) -> None:
+            passes[children.PASSES[number]] = outputs[:, 0].float()
+
+        def decide(number: int) -> np.ndarray:
             place = children.PASSES[number]
-            passes[place] = outputs[:, 0].float()
             logits = (passes[place].detach() * ONE).round().clamp(-LIMIT, LIMIT).int().cpu().numpy()
             coded[:, place] = np.abs(logits) < doubt
             told = children.certain(batch.occupied[:, place])
             return np.where(coded[:, place], told, refinement.belief(self.sigmoid, logits))
 
         hints = refinement.hints(batch.density, np.full_like(batch.density, doubt))
-        last = refinement.occupancy_logits(self.ops, self.shape, batch.level, hints, decide)
+        last = refinement.occupancy_logits(self.ops, self.shape, batch.level, hints, see, decide)
         by_place = torch.stack([passes[place] for place in range(8)], dim=1)
         return by_place, last.float(), self.tensor(coded).float()

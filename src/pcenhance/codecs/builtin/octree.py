@@ -3,9 +3,12 @@
 One walk serves both directions. The encoder passes the voxels, and the decoder `None`.
 """
 
+from bisect import bisect_left
+from typing import Final
+
 import numpy as np
 
-from pcenhance.codecs.builtin.mixer import Mixer
+from pcenhance.codecs.builtin.mixer import Mixer, slot_of
 from pcenhance.errors import StreamError
 from pcenhance.grid import morton
 from pcenhance.grid.levels import PLACES, Level, cube, locate
@@ -14,16 +17,33 @@ from pcenhance.nn import children as network
 from pcenhance.nn.entropy import Coder, Decoder, Encoder
 from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.ops import Tensor
+from pcenhance.parallel import InOrder
 
-_LONELY_LEVELS = 3
+_LONELY_LEVELS: Final = 3
 """A node with no neighbours for this many levels may give its one voxel's position outright."""
-_DOUBTS = np.array([60, 60, 60, 60, 60, 12, 12, 12])
-_RATE = 36
-_LANES, _LANE_LENGTH = 128, 48
+_PRIORS: Final = (60, 60, 60, 60, 60, 12, 12, 12)
+_RATE: Final = 36
+_LANES: Final = 128
+_LANE_LENGTH: Final = 48
+_CONFIDENCE_BITS: Final = 5  # dropped from a logit to make a context of it
+_REGION_BITS: Final = 4  # of the side of a square of nodes, within which a plane is "nearby"
+_HEIGHTS: Final = 32  # more than there are, since every context ends with its level's height
+
 _PASS_OF_PLACE = np.argsort(network.PASSES)
-# For each pass, the neighbour and the bit of each voxel that touches the child.
-_TOUCHING = locate(PLACES[list(network.PASSES), None] + cube(-1, 1))
-_TOUCHING = np.stack([_TOUCHING >> 3, _PASS_OF_PLACE[_TOUCHING & 7]], axis=2)
+
+
+def _patterns() -> tuple[np.ndarray, np.ndarray]:
+    """For each pass, the 8 neighbours that hold the 27 voxels round its child; and for each of
+    those and each byte of its coded children, their bits in the pattern of those voxels."""
+    touching = locate(PLACES[list(network.PASSES), None] + cube(-1, 1))  # (8, 27)
+    holders = np.array([np.unique(each >> 3) for each in touching])
+    weights = (touching[:, None] >> 3 == holders[..., None]) << np.arange(26, -1, -1)
+    present = np.arange(256) >> _PASS_OF_PLACE[touching & 7][..., None] & 1
+    return holders.astype(np.uint32), (weights @ present).astype(np.int32)
+
+
+_HOLDERS, _PATTERNS = _patterns()
+_BY_PLACE = np.packbits(np.arange(256)[:, None] >> _PASS_OF_PLACE & 1, bitorder="little")
 
 
 def encode(ops: ExactOps, voxels: np.ndarray) -> bytes:
@@ -41,8 +61,11 @@ class _Walk:
         self.ops, self.coder, self.count, self.voxels = ops, coder, count, voxels
         self.shape = network.Shape.parse(ops.model.shape)
         sigmoid = ops.model.tables["sigmoid"]
-        self.children = Mixer(sigmoid, _DOUBTS, sets=8, features=self.shape.summary, rate=_RATE)
-        self.singles = Mixer(sigmoid, np.array([1]), table_bits=8)
+        features = self.shape.summary
+        self.children = Mixer(
+            sigmoid, _PRIORS, run=_LANES, table_bits=20, sets=8, features=features, rate=_RATE
+        )
+        self.singles = Mixer(sigmoid, [1], run=32, table_bits=8)
 
     def run(self, coarser: int = 0) -> np.ndarray:
         """The nodes that many levels above the voxels."""
@@ -54,7 +77,7 @@ class _Walk:
         finished, left, above = [], self.count, 1
         for below in range(int(height), coarser, -1):
             level = Level(nodes)
-            lonely = np.where(np.count_nonzero(level.neighbours >= 0, axis=1) == 1, lonely + 1, 0)
+            lonely = (lonely + 1) * level.is_alone()
             single, voxels = self._direct(nodes, lonely >= _LONELY_LEVELS, below)
             if len(voxels):
                 finished.append(voxels >> 3 * coarser)
@@ -62,9 +85,13 @@ class _Walk:
             nodes = level.keys
             if not 0 < len(level) <= left:
                 break
-            has = self._children(level, below, network.growth_hint(above, len(level), left))
-            parents, places = np.nonzero(has)
-            nodes, lonely, above = nodes[parents] << 3 | places, lonely[parents], len(level)
+            masks = self._children(level, below, network.growth_hint(above, len(level), left))
+            slots = np.flatnonzero(np.unpackbits(masks, bitorder="little").view(bool))
+            nodes, lonely, above = (
+                nodes[slots >> 3] << 3 | slots & 7,
+                lonely[slots >> 3],
+                len(level),
+            )
             if len(nodes) > left:
                 break
         if not len(nodes) <= left <= len(nodes) << 3 * coarser:
@@ -83,79 +110,122 @@ class _Walk:
             flags = last - first == 1
             offsets = morton.to_xyz(self.voxels[first[flags]] - corners[flags]).ravel()
         contexts = np.full((len(corners), 1), below)
-        flags = self.singles.code(self.coder, np.zeros(len(corners)), contexts, flags, run=32)
+        flags = self.singles.code(self.coder, np.zeros(len(corners)), contexts, flags)
         offsets = self.coder.uniform(np.full(3 * flags.sum(), 1 << below), offsets)
         single = eligible.copy()
         single[eligible] = flags
         return single, corners[flags] | morton.to_keys(offsets.reshape(-1, 3))
 
     def _children(self, level: Level, below: int, hint: np.ndarray) -> np.ndarray:
-        """(N, 8) whether each node has a child at each place."""
+        """Each node's children, as a bit for each place."""
         truth = None
         if self.voxels is not None:
             truth = morton.child_masks(level.keys, self.voxels, 3 * (below - 1))
-        xyz, order = morton.to_xyz(level.keys), _in_lanes(len(level))
-        coded = np.zeros(len(level), np.uint8)  # bit k for pass k
-
-        def decide(number: int, outputs: Tensor) -> np.ndarray:
-            values, place = self.ops.output(outputs), network.PASSES[number]
-            # A node has a child, so the last one is certain if there was none before.
-            unsure = order[coded[order] > 0] if number == 7 else order
-            values, touching = values.take(unsure, axis=0), _TOUCHING[number]
-            logits = values[:, 0].copy()
-            bits = np.ones(len(level), bool)
-            bits[unsure] = self.children.code(
-                self.coder,
-                logits,
-                _contexts(unsure, logits, coded, level.neighbours, xyz, place, below, touching),
-                None if truth is None else truth[unsure] >> place & 1,
-                values[:, 1:],
-                weights=number,
-                run=_LANES,
-            )
-            coded[bits] |= 1 << number
-            return network.certain(bits)
-
+        passes = _Passes(self, level, below, truth)
         hints = np.broadcast_to(hint, (len(level), len(hint)))
-        network.predict_children(self.ops, self.shape, level, hints, decide)
-        return np.unpackbits(coded[:, None], axis=1, bitorder="little")[:, _PASS_OF_PLACE]
+        network.predict_children(self.ops, self.shape, level, hints, passes.see, passes.decide)
+        return _BY_PLACE[passes.coded[:-1]]
 
 
-def _in_lanes(count: int) -> np.ndarray:
+class _Passes:
+    """Codes one level's bits. The mixer follows the network through the rows of each pass."""
+
+    def __init__(self, walk: _Walk, level: Level, below: int, truth: np.ndarray | None) -> None:
+        self._walk, self._level, self._below, self._truth = walk, level, below, truth
+        self._inputs = np.empty((len(level), 1 + walk.shape.summary), np.int16)
+        self._slots = np.empty((len(level), len(_PRIORS)), np.uint32)
+        self._order, self._group = _in_lanes(len(level))
+        self.coded = np.zeros(len(level) + 1, np.uint8)
+        """Bit k for the child of pass k. Row -1 is for absent neighbours."""
+        self._begin(0)
+
+    def see(self, number: int, rows: slice, outputs: Tensor) -> None:
+        level, inputs = self._level, self._inputs[rows]
+        self._walk.ops.device.store(outputs, inputs)
+        near = (
+            level.keys[rows],
+            level.neighbours[rows],
+            self.coded,
+            _HOLDERS[number],
+            _PATTERNS[number],
+        )
+        slot_count = self._walk.children.slot_count
+        _contexts(inputs, *near, network.PASSES[number], self._below, slot_count, self._slots[rows])
+        self._in_order.finished(rows)
+
+    def decide(self, number: int) -> np.ndarray:
+        bits = self._bits
+        self.coded[:-1] |= bits.view(np.uint8) << number
+        if number + 1 < len(network.PASSES):
+            self._begin(number + 1)
+        return network.certain(bits)
+
+    def _begin(self, number: int) -> None:
+        walk, order, done = self._walk, self._order, 0
+        if self._truth is None:
+            self._bits = np.ones(len(order), bool)
+        else:
+            self._bits = (self._truth >> network.PASSES[number] & 1).view(bool)
+        # A node has a child, so the last one is certain if there was none before.
+        unsure = order[self.coded[order] > 0] if number == 7 else order
+
+        def code(ready: int) -> None:
+            nonlocal done
+            stop = len(unsure)
+            if ready < len(order):  # only whole groups are ready, and only whole runs may go
+                stop = bisect_left(unsure, ready - ready % self._group) // _LANES * _LANES
+            rows, done = unsure[done:stop], stop
+            walk.children.code_rows(walk.coder, rows, self._inputs, self._slots, self._bits, number)
+
+        self._in_order = InOrder(code)
+
+
+def _in_lanes(count: int) -> tuple[np.ndarray, int]:
     """An order of rows in which each run of _LANES lies far apart, and the next run beside it.
+    It shuffles rows only within groups, whose size is returned too.
 
     The mixer learns only between runs, and a node's nearest neighbours have the most to teach.
     """
-    rows, length = np.arange(count), min(_LANE_LENGTH, -(-count // _LANES))
-    return np.argsort(rows // (length * _LANES) * length + rows % length, kind="stable")
+    length = min(_LANE_LENGTH, -(-count // _LANES))
+    group = length * _LANES
+    order = np.arange(count + -count % group).reshape(-1, _LANES, length).swapaxes(1, 2).ravel()
+    return order[order < count], group
 
 
 @kernel
 def _contexts(
-    rows: np.ndarray,
-    logits: np.ndarray,
-    coded: np.ndarray,
+    inputs: np.ndarray,
+    keys: np.ndarray,
     neighbours: np.ndarray,
-    xyz: np.ndarray,
+    coded: np.ndarray,
+    holders: np.ndarray,
+    patterns: np.ndarray,
     place: int,
     below: int,
-    touching: np.ndarray,
-) -> np.ndarray:
+    slot_count: int,
+    slots: np.ndarray,
+) -> None:
     """What the mixer keeps biases for: the network's confidence, the pattern of coded voxels that
     touch the child, and the child's plane on each axis, throughout the cloud and nearby."""
-    contexts = np.empty((len(logits), 8), np.int64)
-    for at, row in enumerate(rows):
-        pattern = place
-        for column in range(27):
-            node = neighbours[row, touching[column, 0]]
-            pattern = pattern * 2 + ((node >= 0) & coded[node] >> touching[column, 1])
-        contexts[at, 0] = (logits[at] >> 5) * 8 + place
-        contexts[at, 1] = pattern
+
+    def slot(context: int, column: int) -> int:
+        return slot_of(context * _HEIGHTS + below, column, slot_count)
+
+    for row in range(len(keys)):
+        pattern = place << 27
+        for holder in range(8):
+            pattern |= patterns[holder, coded[neighbours[row, holders[holder]]]]
+        slots[row, 0] = slot((inputs[row, 0] >> _CONFIDENCE_BITS) * 8 + place, 0)
+        slots[row, 1] = slot(pattern, 1)
+        xyz = (
+            morton.squeeze(keys[row] >> 2),
+            morton.squeeze(keys[row] >> 1),
+            morton.squeeze(keys[row]),
+        )
         for axis in range(3):
-            plane = xyz[row, axis] * 2 + (place >> (2 - axis) & 1)
-            region = (xyz[row, (axis + 1) % 3] >> 4) << 16 ^ xyz[row, (axis + 2) % 3] >> 4
-            contexts[at, 2 + axis] = plane
-            contexts[at, 5 + axis] = region << 21 ^ plane
-        for column in range(8):
-            contexts[at, column] = contexts[at, column] * 32 + below
-    return contexts
+            plane = xyz[axis] * 2 + (place >> 2 - axis & 1)
+            region = (xyz[(axis + 1) % 3] >> _REGION_BITS) << 16 ^ xyz[
+                (axis + 2) % 3
+            ] >> _REGION_BITS
+            slots[row, 2 + axis] = slot(plane, 2 + axis)
+            slots[row, 5 + axis] = slot(region << morton.BITS ^ plane, 5 + axis)

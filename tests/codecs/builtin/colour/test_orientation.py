@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pcenhance.codecs.builtin.colour.orientation import orientations, turned
+from pcenhance.codecs.builtin.colour.orientation import orientation, turned
 from pcenhance.grid.levels import PLACES, cube
 
 
@@ -18,6 +18,6 @@ def test_a_surface_looks_the_same_however_it_was_turned():
     seen = set()
     for columns, places in zip(turned(3), turned(2), strict=True):
         tables = around[columns], members[places]
-        (view,) = orientations(*(np.int32(table[None]) - 1 for table in tables))
+        view = orientation.py_func(*(table @ 2 ** np.arange(len(table)) for table in tables[::-1]))
         seen.add((frozenset(turned(3)[view, tables[0]]), frozenset(turned(2)[view, tables[1]])))
     assert len(seen) == 1

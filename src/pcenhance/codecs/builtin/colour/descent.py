@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcenhance.codecs.builtin.colour import context, haar, network, nodes, quantiser
-from pcenhance.codecs.builtin.colour.orientation import orientations
 from pcenhance.grid import morton
 from pcenhance.grid.levels import CENTRE, Level
 from pcenhance.nn.exact import ExactOps
@@ -37,15 +36,18 @@ class Split:
         table[:, CENTRE] = blocks
         return table
 
-    def members(self, blocks: np.ndarray) -> np.ndarray:
-        return self.level.families.take(blocks, axis=0)
-
     def features(self, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """See `context.features`."""
-        around, places = self.around(blocks), self.level.above.keys[blocks] & 7
-        views = orientations(around, self.members(blocks))
-        known = self.nodes, self.parents, self.level.families
-        return context.features(*known, around, places, views, self.step)
+        level, count = self.level, len(blocks)
+        # The spare row saves a copy, since a layer reads its odd number of inputs in pairs.
+        features = np.empty((count + 1, context.FEATURES), np.int16)[:-1]
+        found = features, np.empty((count, 2, 3), np.int64), np.empty((count, 8), np.int32)
+        known, places = (
+            (self.nodes, self.parents, level.starts, level.masks),
+            level.above.keys[blocks] & 7,
+        )
+        context.features(*known, self.around(blocks), places, self.step, *found)
+        return found
 
     def errors(self, members: np.ndarray, means: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The coefficients of what a prediction misses."""
@@ -83,9 +85,7 @@ class Descent:
         self._ops, self._voxels, self._step, self._sums = ops, voxels, step, sums
         self._shape = network.Shape(**ops.model.shape)
         self._prices = None if sums is None else quantiser.bit_prices(ops.model.tables["sigmoid"])
-        top = np.zeros((1, nodes.COLUMNS), np.int32)
-        top[0, :3] = mean
-        self.colours = nodes.inherit(top, np.array([1]), np.array([len(voxels)]))
+        self.colours = nodes.root(mean, len(voxels))
 
     def __iter__(self) -> Iterator[Pass]:
         level, bounds = Level(self._voxels, morton.BITS), np.arange(len(self._voxels) + 1)
@@ -99,12 +99,13 @@ class Descent:
                 yield from self._passes(level, len(tree), bounds)
 
     def _passes(self, level: Level, height: int, bounds: np.ndarray) -> Iterator[Pass]:
-        counts, weights = np.diff(level.starts, append=len(level)), np.diff(bounds)
+        starts = np.append(level.starts, len(level))
+        counts = np.diff(starts)
         blocks = np.flatnonzero(counts > 1)
         truth = None
         if self._sums is not None:
             totals = np.diff(self._sums.take(bounds, axis=0), axis=0)
-            truth = (totals // weights[:, None] if height else totals).astype(np.int32)
+            truth = (totals // np.diff(bounds)[:, None] if height else totals).astype(np.int32)
         split = Split(
             level,
             height,
@@ -112,15 +113,21 @@ class Descent:
             lonely=len(blocks) * _LONELY < len(counts),
             step=self._step,
             parents=self.colours,
-            nodes=nodes.inherit(self.colours, counts, weights),
+            nodes=np.empty((len(level), nodes.COLUMNS), np.int32),
             truth=truth,
         )
 
-        def interpolate(rows: slice) -> None:
-            tables = split.members(blocks[rows]), split.around(blocks[rows])
-            nodes.interpolate(split.nodes, split.parents, *tables)
+        masks = level.masks
+        if not split.lonely:
+            _ = level.above.neighbours  # made once, before threads share it
 
-        self._ops.device.each(0, len(blocks), interpolate)
+        def begin(rows: slice) -> None:
+            own = starts[rows.start : rows.stop + 1]
+            nodes.inherit(split.parents, rows.start, own, bounds, split.nodes)
+            around = split.around(rows.start + np.flatnonzero(counts[rows] > 1))
+            nodes.interpolate(split.nodes, split.parents, starts, masks, around)
+
+        self._ops.device.each(0, len(counts), begin)
         turns = context.PASS_OF[level.above.keys[blocks] & 7]
         for turn in range(context.PASS_OF.max() + 1):
             if len(chosen := blocks[turns == turn]):

@@ -7,7 +7,7 @@ channel, in 1 / STEP of a quantiser step. Means are (n, 8, 3), and `weights` (n,
 
 import numpy as np
 
-from pcenhance.jit import kernel
+from pcenhance.jit import helper, kernel
 
 STEP = 256
 _SHARE_BITS = 20
@@ -29,7 +29,7 @@ SLOT_MASKS = _slot_masks()
 """A bit for each difference that exists, by a bit for each child that does."""
 
 
-@kernel
+@helper
 def root(value: int) -> int:
     """The integer square root. IEEE 754 rounds `sqrt` correctly, so it is exact below 2^52."""
     return int(np.sqrt(np.float64(value)))
@@ -77,7 +77,7 @@ def inverse(coefficients: np.ndarray, weights: np.ndarray, step: int) -> np.ndar
     return means
 
 
-@kernel
+@helper
 def _butterflies(weights: np.ndarray, row: int, lifting: np.ndarray) -> None:
     """Fill in, for each slot: a weight, the second group's share of it, and the gain."""
     for place in range(8):

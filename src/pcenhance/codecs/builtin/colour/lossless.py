@@ -3,6 +3,8 @@
 No context depends on a colour, so the decoder reads every residual before it predicts any voxel.
 """
 
+from typing import Final
+
 import numpy as np
 
 from pcenhance.codecs.builtin.colour import lms
@@ -17,8 +19,7 @@ _ROUNDS = 32  # round t has every voxel whose row is t modulo this
 _FLOORS = np.array([0, 1, 2, 3, 4, 5, 7, 10, 14, 20, 28, 40, 56, 80, 129])
 """The least magnitude of each rank. The last entry only closes the rank before it."""
 _CLOSENESS = np.array([0, 4, 2, 1])[np.abs(cube(-1, 1)).sum(axis=1)]
-_DOUBTS = np.array([3, 8, 8, 8])
-_RUN = 512
+_PRIORS: Final = (3, 8, 8, 8)
 _SIGN = 15  # in place of a rung
 
 
@@ -32,7 +33,7 @@ def code(
     state = morton.to_xyz(voxels), table, height, colours, residuals
     if rgb is not None:
         lms.run(*state, False)
-    mixer = Mixer(sigmoid, _DOUBTS, table_bits=18)
+    mixer = Mixer(sigmoid, _PRIORS, run=512, table_bits=18)
     for turn in range(min(_ROUNDS, len(voxels))):
         around, current = _surroundings(residuals, table, turn), residuals[turn::_ROUNDS]
         for channel in range(3):
@@ -53,7 +54,7 @@ def _code_values(
     def decide(
         rung: int, rows: np.ndarray, prior: np.ndarray, bits: np.ndarray | None
     ) -> np.ndarray:
-        return mixer.code(coder, prior, 16 * contexts.take(rows, axis=0) + rung, bits, run=_RUN)
+        return mixer.code(coder, prior, 16 * contexts.take(rows, axis=0) + rung, bits)
 
     sizes = None if values is None else np.abs(values)
     ranks = np.zeros(len(logits), np.int64)

@@ -1,6 +1,7 @@
 """The lossy stream: the cloud's mean colour, then the levels of each pass of the descent."""
 
 from math import isqrt
+from typing import Final
 
 import numpy as np
 
@@ -12,8 +13,7 @@ from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.ops import LIMIT
 
 _FINEST_MEAN, _COARSEST_MEAN = 1 << space.FRACTION - 3, 4 << space.FRACTION
-_DOUBTS = np.array([20, 20, 20])
-_RUN = 512
+_PRIORS: Final = (20, 20, 20)
 
 
 def code(
@@ -21,7 +21,7 @@ def code(
 ) -> np.ndarray:
     """Encode `rgb`, or decode if it is `None`, and return the decoded colours."""
     descent = begin(ops, coder, voxels, rgb, qp)
-    mixer = Mixer(ops.model.tables["sigmoid"], _DOUBTS, table_bits=16)
+    mixer = Mixer(ops.model.tables["sigmoid"], _PRIORS, run=512, table_bits=16)
     for batch in descent:
         _code_pass(coder, mixer, batch, None if rgb is None else batch.levels)
     return space.to_rgb(descent.colours)
@@ -48,7 +48,7 @@ def _code_pass(coder: Coder, mixer: Mixer, batch: Pass, levels: np.ndarray | Non
     def decide(rows: np.ndarray, columns: np.ndarray, bits: np.ndarray | None) -> np.ndarray:
         parts = outputs[columns + batch.outputs.shape[1] * rows[:, None]]
         logits = (parts[:, 0] + parts[:, 1] + parts[:, 2]).clip(-LIMIT, LIMIT)
-        return mixer.code(coder, logits, columns + 256 * height, bits, run=_RUN)
+        return mixer.code(coder, logits, columns + 256 * height, bits)
 
     blocks, indices, ranks = symbols.code_ranks(decide, batch.slots, levels)
     values = None if levels is None else levels[blocks, indices]

@@ -5,74 +5,109 @@ interpolated, and end as a prediction plus the decoded change. `members` is (n, 
 each block's children, and -1 for none.
 """
 
-import math
+from math import isqrt
+from typing import Final
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
+from pcenhance.codecs.builtin.colour import haar
 from pcenhance.codecs.builtin.colour.network import CORRECTIONS, SHIFT, UNIT
 from pcenhance.codecs.builtin.colour.space import HIGH, LOW
-from pcenhance.grid.levels import PLACES
-from pcenhance.jit import kernel
+from pcenhance.grid.levels import CENTRE, PLACES
+from pcenhance.grid.morton import highest_bit
+from pcenhance.jit import helper, kernel
 
 # Columns 0 to 2 are the mean Y, U and V.
-NEWS = 3  # (2,) the log size, in steps, of the decoded change to luma and to chroma
+CHANGE = 3  # (2,) the log size, in steps, of the decoded change to luma and to chroma
 WEIGHT = 5  # voxels
 ROOT = 6  # √weight, in 1 / 2^ROOT_BITS
 COLUMNS = 7
-ROOT_BITS = 6
+ROOT_BITS: Final = 6
 
 # For each child, the eight parents round the corner that it touches, and their trilinear shares.
-_CORNERS = ((2 * PLACES[:, None] - 1) * PLACES + 1) @ (9, 3, 1)
+_CORNERS = (((2 * PLACES[:, None] - 1) * PLACES + 1) @ (9, 3, 1)).astype(np.uint8)
 _TRILINEAR = 3 ** (3 - PLACES.sum(axis=1))
 
 
-@kernel
+@helper
 def log2(value: int) -> int:
-    """32 log2(value), straight between powers of two. `frexp` rounds nothing."""
-    mantissa, exponent = math.frexp(np.float64(max(value, 1)))
-    return 32 * exponent + int(64 * mantissa) - 64
+    """32 log2(value), straight between powers of two; 0 for a value under 1."""
+    bit = highest_bit(max(value, 1))
+    return 32 * bit + (max(value, 1) << 5 >> bit) - 32
 
 
-def inherit(parents: np.ndarray, counts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Nodes of these weights, `counts` of them with the colour of each parent."""
-    nodes = np.repeat(parents, counts, axis=0)
-    nodes[:, NEWS : NEWS + 2] = 0
-    nodes[:, WEIGHT] = weights
-    nodes[:, ROOT] = np.sqrt(weights << 2 * ROOT_BITS)  # exact, as in `haar.root`
-    return nodes
+def root(mean: np.ndarray, voxels: int) -> np.ndarray:
+    """The table of the one node that holds all the voxels."""
+    top = np.zeros((1, COLUMNS), np.int32)
+    top[0, :3], top[0, WEIGHT], top[0, ROOT] = mean, voxels, isqrt(voxels << 2 * ROOT_BITS)
+    return top
+
+
+@kernel
+def inherit(
+    parents: np.ndarray, first: int, starts: np.ndarray, bounds: np.ndarray, nodes: np.ndarray
+) -> None:
+    """Give each child its weight, and the colour of its parent, from the parent `first` on.
+
+    `starts` has those parents' first children and then the end of the last's, and `bounds` has
+    the same for every child's voxels.
+    """
+    for at in range(len(starts) - 1):
+        parent = parents[np.uint32(first + at)]
+        for child in range(np.uint32(starts[at]), np.uint32(starts[at + 1])):
+            node, weight = nodes[child], bounds[child + 1] - bounds[child]
+            node[0], node[1], node[2], node[WEIGHT] = parent[0], parent[1], parent[2], weight
+            node[CHANGE] = node[CHANGE + 1] = 0
+            node[ROOT] = haar.root(weight << 2 * ROOT_BITS) if weight > 1 else 1 << ROOT_BITS
 
 
 @kernel
 def interpolate(
-    nodes: np.ndarray, parents: np.ndarray, members: np.ndarray, around: np.ndarray
+    nodes: np.ndarray,
+    parents: np.ndarray,
+    starts: np.ndarray,
+    masks: np.ndarray,
+    around: np.ndarray,
 ) -> None:
-    """Blend each child from the nearest parents, keeping each block's mean."""
-    sums = np.empty(3, np.int64)
-    excess = np.empty(3, np.int64)
-    for row in range(len(members)):
-        parent = around[row, 13]
-        excess[:] = 0
-        for place in range(8):
-            child = members[row, place]
-            if child < 0:
-                continue
-            sums[:] = 0
-            total = 0
-            for corner in range(8):
-                other = around[row, _CORNERS[place, corner]]
-                share = _TRILINEAR[corner] * parents[other, ROOT] * (other >= 0)
-                total += share
-                for channel in range(3):
-                    sums[channel] += share * (parents[other, channel] - parents[parent, channel])
+    """Blend each child of some blocks from the nearest parents, keeping each block's mean."""
+    weighted = np.empty((27, 4), np.int64)  # each neighbour's differences × its root, and that
+    for row in range(len(around)):
+        block = np.uint32(around[row, CENTRE])
+        own = parents[block]
+        for column in range(27):
+            name = around[row, column]
+            other = parents[np.uint32(name if name >= 0 else block)]
+            weighted[column, 3] = size = other[ROOT] * (name >= 0)
             for channel in range(3):
-                change = sums[channel] // total
-                nodes[child, channel] += change
-                excess[channel] += change * nodes[child, WEIGHT]
-        for channel in range(3):
-            mean = excess[channel] // parents[parent, WEIGHT]
-            for place in range(8):
-                if members[row, place] >= 0:
-                    nodes[members[row, place], channel] -= mean
+                weighted[column, channel] = size * (other[channel] - own[channel])
+        first = child = np.uint32(starts[block])
+        mask, excess_y, excess_u, excess_v = np.int64(masks[block + 1]), 0, 0, 0
+        while mask:
+            place, mask = np.uint8(trailing_zeros(mask)), mask & mask - 1
+            y = u = v = total = 0
+            for corner in range(8):
+                part, share = weighted[_CORNERS[place, corner]], _TRILINEAR[corner]
+                y, u, v = y + share * part[0], u + share * part[1], v + share * part[2]
+                total += share * part[3]
+            y, u, v, node = _floor(y, total), _floor(u, total), _floor(v, total), nodes[child]
+            node[0], node[1], node[2] = node[0] + y, node[1] + u, node[2] + v
+            excess_y, excess_u = excess_y + y * node[WEIGHT], excess_u + u * node[WEIGHT]
+            excess_v, child = excess_v + v * node[WEIGHT], np.uint32(child + 1)
+        y, u, v = (
+            _floor(excess_y, own[WEIGHT]),
+            _floor(excess_u, own[WEIGHT]),
+            _floor(excess_v, own[WEIGHT]),
+        )
+        for each in range(first, child):
+            node = nodes[each]
+            node[0], node[1], node[2] = node[0] - y, node[1] - u, node[2] - v
+
+
+@helper
+def _floor(value: int, divisor: int) -> int:
+    """`value // divisor` for a value under 2^53, without a branch on its sign."""
+    return np.int64(np.floor(value / divisor))
 
 
 @kernel
@@ -118,5 +153,5 @@ def settle(
             chroma = abs(changes[row, place, 1]) + abs(changes[row, place, 2])
             if luma + chroma:
                 # In eighths of a step, and from 1, so that no change is 0.
-                nodes[child, NEWS] = log2(8 + luma * nodes[child, ROOT] // step) - 96
-                nodes[child, NEWS + 1] = log2(8 + chroma * nodes[child, ROOT] // step) - 96
+                nodes[child, CHANGE] = log2(8 + luma * nodes[child, ROOT] // step) - log2(8)
+                nodes[child, CHANGE + 1] = log2(8 + chroma * nodes[child, ROOT] // step) - log2(8)

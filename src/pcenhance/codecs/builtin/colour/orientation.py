@@ -9,9 +9,11 @@ from itertools import permutations
 import numpy as np
 
 from pcenhance.grid.levels import PLACES, cube
-from pcenhance.jit import kernel
+from pcenhance.jit import helper
 
 _ORDERS = np.array(list(permutations(range(3))))
+# The first of them that sorts three spreads, by a bit for each of x > y, x > z and y > z.
+_ORDER_OF = np.array([0, 1, 0, 4, 2, 0, 3, 5], np.uint8)
 _OFFSETS = cube(-1, 1)
 
 
@@ -34,26 +36,23 @@ _EACH[8:, :3] //= 2
 _SUMS = ((np.arange(256)[:, None] >> np.arange(8) & 1) @ _EACH.reshape(5, 8, 12)).astype(np.int16)
 
 
-@kernel
-def orientations(around: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """The axis of least spread comes first; mirrors make its offset and its tilts positive."""
-    result = np.empty(len(around), np.uint8)
-    moments = np.empty(12, np.int64)
-    for row in range(len(around)):
-        mask = 0
-        for place in range(8):
-            mask |= (members[row, place] >= 0) << place
-        for column in range(27):
-            mask |= (around[row, column] >= 0) << 8 + column
-        moments[:] = 0
+@helper
+def orientation(children: int, neighbours: int) -> np.uint8:
+    """Of a block, from a bit for each of its children and neighbours.
+
+    The axis of least spread comes first; mirrors make its offset and its tilts positive.
+    """
+    mask = np.int64(children) | neighbours << 8
+
+    def moment(at: int) -> int:
+        total = 0
         for byte in range(5):
-            for at in range(12):
-                moments[at] += _SUMS[byte, mask >> 8 * byte & 255, at]
-        for order in range(6):
-            x, y, z = _ORDERS[order, 0], _ORDERS[order, 1], _ORDERS[order, 2]
-            if moments[3 + 4 * x] <= moments[3 + 4 * y] <= moments[3 + 4 * z]:
-                side = -1 if moments[x] < 0 else 1
-                tilt_y, tilt_z = side * moments[3 + 3 * x + y], side * moments[3 + 3 * x + z]
-                result[row] = 8 * order + 4 * (side < 0) + 2 * (tilt_y < 0) + (tilt_z < 0)
-                break
-    return result
+            total += _SUMS[byte, mask >> 8 * byte & 255, np.uint8(at)]
+        return total
+
+    first, second, third = moment(3), moment(7), moment(11)
+    order = _ORDER_OF[(first > second) * 4 + (first > third) * 2 + (second > third)]
+    x, y, z = _ORDERS[order, 0], _ORDERS[order, 1], _ORDERS[order, 2]
+    side = -1 if moment(x) < 0 else 1
+    tilt_y, tilt_z = side * moment(3 + 3 * x + y), side * moment(3 + 3 * x + z)
+    return np.uint8(8 * order + 4 * (side < 0) + 2 * (tilt_y < 0) + (tilt_z < 0))

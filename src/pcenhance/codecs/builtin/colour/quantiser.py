@@ -7,7 +7,7 @@ import numpy as np
 from pcenhance.codecs.builtin.colour.haar import STEP
 from pcenhance.codecs.builtin.colour.network import OFFSETS, SLOPES, UNIT
 from pcenhance.codecs.builtin.colour.symbols import ANY, FLOORS, terms
-from pcenhance.jit import kernel
+from pcenhance.jit import helper, kernel
 from pcenhance.nn.ops import LIMIT
 from pcenhance.nn.tables import PROBABILITY_BITS, log2_fixed
 
@@ -28,7 +28,7 @@ def _bit_prices(sigmoid: tuple[int, ...]) -> np.ndarray:
     return np.array(sixty_fourths) * int(PRICE * STEP * STEP / 64)
 
 
-@kernel
+@helper
 def _coefficient(levels: np.ndarray, outputs: np.ndarray, row: int, index: int) -> int:
     level, channel = int(levels[row, index]), index >> 3
     total = level * (UNIT + (abs(level) == 1) * outputs[row, OFFSETS + min(channel, 1)])
@@ -88,12 +88,12 @@ def quantise(
     return levels
 
 
-@kernel
+@helper
 def _price(prices: np.ndarray, logit: int, bit: bool) -> int:
     return prices[LIMIT + min(max(logit if bit else -logit, -LIMIT), LIMIT)]
 
 
-@kernel
+@helper
 def _cost(
     coefficients: np.ndarray,
     levels: np.ndarray,

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pcenhance.codecs.builtin.colour.network import LOGITS
-from pcenhance.jit import kernel
+from pcenhance.jit import helper, kernel
 from pcenhance.nn.entropy import Coder
 
 FLOORS = np.array([0, 1, 2, 3, *(3 + (1 << bits) for bits in range(22))])
@@ -32,7 +32,7 @@ Decide = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
 """Codes one decision for some blocks: (rows, (n, 3) columns, bits or None) to bits."""
 
 
-@kernel
+@helper
 def terms(slots: int, reached: int, index: int, rung: int) -> tuple[int, int, int]:
     """The columns of a decision on coefficient `index`.
 
