@@ -46,6 +46,12 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.jit(forceinline=True, **_HELPER)(function))
 
 
+def inlined(function: Function) -> Function:
+    """A helper that is always compiled into its caller, as suits one with many arguments."""
+    options = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": True}
+    return cast(Function, numba.jit(**options, **_OPTIONS)(function))
+
+
 class _Kernel(CPUDispatcher):
     def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function, targetoptions={**_OPTIONS, "nogil": True})

@@ -1,28 +1,29 @@
 """Training the row coder's networks on measured clouds."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch.nn import functional
 
+from pcenhance.codecs.rows.measures import MEASURE_NETWORK
 from pcenhance.codecs.rows.mixture import COMPONENTS
+from pcenhance.codecs.rows.network import FEATURES, HIDDEN, OUTPUTS, SUMMARY
 from pcenhance.codecs.rows.numbers import (
-    FEATURES,
-    HIDDEN,
     LEAST_LOG_WIDTH,
     MOVE_REACH,
-    NETWORKS,
-    OUTPUTS,
-    SUMMARY,
 )
+from pcenhance.codecs.rows.surveys import SURVEY_NETWORKS
+from pcenhance.codecs.rows.sweeps import SWEEP_NETWORKS
 from pcenhance.errors import InputError
 from pcenhance.nn.trainable import TrainableOps
 from pcenhance.nn.weights import Model
-from pcenhance.training.rows_data import split_files, variants
+from pcenhance.training.rows_data import blobs, split_files, variants
 
+NETWORKS = (*SURVEY_NETWORKS, *SWEEP_NETWORKS, MEASURE_NETWORK)
 _BATCH = 2048
 _MOST_HELD_OUT = 100_000
 _MOST_OF_A_TABLE = 24_000
@@ -43,14 +44,15 @@ class RowsTask:
             self._outputs(name, np.zeros((1, FEATURES), np.int16))
         rng = np.random.default_rng(seed)
         self.training, self.held_out = (self._examples(part, rng) for part in split_files(data))
-        if missing := set(NETWORKS) - self.training.keys():
-            raise InputError(f"the clouds in {data} have nothing to teach {min(missing)!r}")
+        if not self.training:
+            raise InputError(f"the clouds in {data} are too small to learn from")
 
     def loss(self, rng: np.random.Generator) -> torch.Tensor:
         losses = []
         for name, (features, guesses) in self.training.items():
-            start = rng.integers(max(len(features) - _BATCH, 0) + 1)
-            batch = slice(start, start + _BATCH)
+            size = _BATCH // 4 if name in SWEEP_NETWORKS else _BATCH
+            start = rng.integers(max(len(features) - size, 0) + 1)
+            batch = slice(start, start + size)
             losses.append(self._bits(name, features[batch], guesses[batch]))
         return torch.stack(losses).sum()
 
@@ -67,10 +69,11 @@ class RowsTask:
     def _model(self) -> Model:
         return Model(self.kind, {}, self.ops.export(), {})
 
-    def _examples(self, paths: Iterable[Path], rng: np.random.Generator) -> dict[str, Examples]:
+    def _examples(self, paths: Sequence[Path], rng: np.random.Generator) -> dict[str, Examples]:
         """Shuffled, so that a batch is a slice."""
         model, parts = self._model(), defaultdict(list)
-        for table in (table for path in paths for table in variants(path, rng)):
+        measured = (table for path in paths for table in variants(path, rng))
+        for table in chain(measured, (blobs(rng) for _ in range(len(paths) // 2))):
             found = defaultdict(list)
             for name, examples in table.examples(model):
                 found[name].append(examples)

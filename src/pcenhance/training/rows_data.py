@@ -10,14 +10,16 @@ import numpy as np
 
 from pcenhance.cloud import PointCloud
 from pcenhance.codecs import rows
+from pcenhance.codecs.rows.surveys import SURVEY_NETWORKS
 from pcenhance.errors import InputError
+from pcenhance.grid import morton
 from pcenhance.io import READABLE, read
 from pcenhance.nn.weights import Model
 from pcenhance.roles import RGB, XYZ, Role, role_of
 from pcenhance.training.rows_flights import flown
 
 _ROWS = 16_000
-_VARIANTS = {"survey": 14, "other": 3}
+_VARIANTS = {"survey": 14, "other": 4}
 _HELD_OUT = 7
 """One site in this many is for validation."""
 
@@ -90,6 +92,24 @@ def variants(path: Path, rng: np.random.Generator) -> Iterator[Table]:
         yield _varied(whole, rng, survey) if turn else _crop(whole, rng, _ROWS)
 
 
+def blobs(rng: np.random.Generator) -> Table:
+    """Like Gaussian splats: rows in no order, whose many columns share causes and a scale."""
+    count, causes = int(rng.integers(2000, 8000)), int(rng.integers(2, 8))
+    centres = rng.normal(size=(int(rng.integers(5, 500)), 3 + causes))
+    shared = centres[rng.integers(len(centres), size=count)]
+    places = shared[:, :3] + rng.normal(size=(count, 3)) * rng.uniform(0.02, 0.3)
+    hidden = shared[:, 3:] * rng.uniform(0, 1) + rng.normal(size=(count, causes))
+    scales = rng.lognormal(0, rng.uniform(0, 0.8), count)
+    columns = dict(zip(XYZ, places.T, strict=True))
+    for at in range(12):
+        own = rng.standard_t(rng.uniform(3, 30), count) * 10 ** rng.uniform(-1, 0.5)
+        values = (hidden[:, rng.integers(causes)] * rng.normal() + own) * scales
+        if rng.random() < 0.2:
+            values = np.tanh(values / values.std() + rng.normal())
+        columns[f"f{at}"] = values + rng.choice([0, 0, rng.normal() * 5])
+    return Table({name: values.astype(np.float32) for name, values in columns.items()})
+
+
 def _crop(table: Table, rng: np.random.Generator, count: int) -> Table:
     if table.width == 0 and {"row", "col"} <= table.columns.keys():
         table = _as_image(table)
@@ -115,6 +135,8 @@ def _varied(whole: Table, rng: np.random.Generator, survey: bool) -> Table:
         table = _crop(whole, rng, 2 * _ROWS)
         if table.width or rng.random() < 0.4:
             return table
+        if "red" in table.columns and rng.random() < 0.6:
+            return _voxelised(table, rng)
         if "ring" in table.columns and rng.random() < 0.6:
             table = _crop(
                 whole.taken(np.argsort(whole.columns["ring"], kind="stable")), rng, 2 * _ROWS
@@ -125,7 +147,7 @@ def _varied(whole: Table, rng: np.random.Generator, survey: bool) -> Table:
     table = _crop(whole, rng, _ROWS * thinning**2)
     table = _crop(_thinned(table, rng, thinning), rng, _ROWS) if survey else table
     if survey and "gps_time" in table.columns and rng.random() < 0.45:
-        return Table(flown(table.columns, rng), networks=("across", "along"))
+        return Table(flown(table.columns, rng), networks=SURVEY_NETWORKS[1:])
     if rng.random() < 0.6:
         step = np.median(np.abs(np.diff(table.columns["x"])) + np.abs(np.diff(table.columns["y"])))
         table = _rescaled(table, rng, min(2 ** rng.uniform(2, 8) / (step + 1), 0.7), turn=True)
@@ -163,6 +185,15 @@ def _thinned(table: Table, rng: np.random.Generator, every: int) -> Table:
             return_number=np.minimum(number, 2), number_of_returns=np.minimum(total, 2)
         )
     return table.taken(keep) if keep.sum() > 1000 else table
+
+
+def _voxelised(table: Table, rng: np.random.Generator) -> Table:
+    """In Morton order, as the properties of a tile of voxels are."""
+    xyz = np.stack([table.columns[name] for name in XYZ], axis=1).astype(np.float64)
+    xyz -= xyz.min(axis=0)
+    xyz = (xyz * 2 ** rng.uniform(8, 10) / xyz.max()).astype(np.int64)
+    _, first = np.unique(morton.to_keys(xyz), return_index=True)
+    return table.changed(**dict(zip(XYZ, xyz.T, strict=True))).taken(first)
 
 
 def _rescaled(table: Table, rng: np.random.Generator, scale: float, *, turn: bool) -> Table:

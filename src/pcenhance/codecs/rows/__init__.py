@@ -6,7 +6,7 @@ from types import MappingProxyType
 import numpy as np
 
 from pcenhance.codecs.rows.channel import Channel
-from pcenhance.codecs.rows.neighbours import Layout
+from pcenhance.codecs.rows.layout import Layout
 from pcenhance.codecs.rows.table import Column, Plan, Walk
 from pcenhance.errors import InputError
 from pcenhance.nn.weights import Model
@@ -42,9 +42,11 @@ def encode(
     if not 0 < count <= MAX_ROWS:
         raise InputError(f"a chunk must have from 1 to {MAX_ROWS:,} rows, not {count:,}")
     columns, values = _native(columns, values)
-    plans, layout = plan_table(columns, values, given, lattices, width)
+    plans, layout, places = plan_table(model, columns, values, given, lattices, width)
     channels = {at: Channel() for at in plans}
-    Walk(model, columns, count, values[:given], channels, plans, layout, examples).run()
+    Walk(model, columns, count, values[:given], channels, plans, layout, examples).run(
+        places=places
+    )
     return [channels[at].payload() for at in range(given, len(columns))]
 
 

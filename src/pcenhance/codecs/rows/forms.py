@@ -10,6 +10,7 @@ from enum import IntEnum
 import numpy as np
 
 from pcenhance.codecs.rows.channel import Channel
+from pcenhance.stream.fields import damaged
 
 FORMULAS = 7
 _DEPTH_STEPS = 5000
@@ -28,7 +29,7 @@ class Kind(IntEnum):
     QUOTIENT = 3
     """The value is whole / scale + offset."""
     CELL = 4
-    """The value is at least whole × scale, and raw bits say which float it is from there on."""
+    """Raw bits say which float it is in a cell `scale` wide. Cell 0 is zero, and 1 starts there."""
     COLUMN_RAY = 5
     """The value is (pixel's column - offset) × depth / scale, and the series is unused."""
     ROW_RAY = 6
@@ -42,6 +43,11 @@ class Form:
     shift: int = 0
     scale: float = 1.0
     offset: float = 0.0
+    single: bool = False
+    """Whether a float64 column holds only float32 values, which are then coded as such."""
+
+    def coded_type(self, dtype: np.dtype) -> np.dtype:
+        return np.dtype(np.float32) if self.single else dtype
 
     @property
     def is_ray(self) -> bool:
@@ -50,15 +56,18 @@ class Form:
 
 def code_form(channel: Channel, form: Form, dtype: np.dtype) -> Form:
     last = Kind.ROW_RAY if dtype.kind == "f" else Kind.ORDINAL
-    kind = Kind(channel.number(form.kind, "form of a column", last))
+    word = channel.number(2 * form.kind + form.single, "form of a column", 2 * last + 1)
+    kind, single = Kind(word >> 1), bool(word & 1)
+    if single and dtype != np.float64:
+        raise damaged("its form of a column is impossible")
     if kind == Kind.PLAIN:
-        return Form()
+        return Form(single=single)
     most = FORMULAS - 1 if kind >= Kind.COLUMN_RAY else (1 << 63) - 1
     factor, shift = channel.number(form.factor, "factor", most), channel.signed(form.shift, "shift")
     if kind == Kind.ORDINAL:
-        return Form(kind, factor, shift)
+        return Form(kind, factor, shift, single=single)
     scale, offset = channel.real(form.scale, "scale"), channel.real(form.offset, "offset")
-    return Form(kind, factor, shift, scale, offset)
+    return Form(kind, factor, shift, scale, offset, single)
 
 
 def ordinals_of(values: np.ndarray) -> np.ndarray:
@@ -84,6 +93,8 @@ def restore(form: Form, series: np.ndarray, dtype: np.dtype) -> np.ndarray:
     whole = series if (form.factor, form.shift) == (1, 0) else series * form.factor + form.shift
     if form.kind <= Kind.ORDINAL:
         return whole
+    if form.kind == Kind.CELL:
+        whole = whole - (whole > 0)
     with np.errstate(all="ignore"):
         scaled = whole / form.scale if form.kind == Kind.QUOTIENT else whole * form.scale
         return _rounded(scaled + form.offset, dtype)

@@ -176,6 +176,33 @@ def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     return (types.void(array, types.int64, lanes), emit) if fits else None
 
 
+@intrinsic
+def store_pairs(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """Integer lanes as int16, in eight elements of an int32 array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        shorts = builder.trunc(values[2], ir.VectorType(ir.IntType(16), WIDTH))
+        pointer, _ = _pointer(context, builder, signature, values)
+        builder.store(shorts, builder.bitcast(pointer, shorts.type.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64, _INTS), emit
+
+
+@intrinsic
+def pair_products(typing: Any, lanes: Any, pair: Any) -> Any:
+    """Each int32 lane is two int16, and so is `pair`: the sum of their two products."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        shorts, wide = (ir.VectorType(ir.IntType(bits), 2 * WIDTH) for bits in (16, 32))
+        both = values[0], _spread(context, builder, values[1], pair, _INTS)
+        products = builder.mul(*(builder.sext(builder.bitcast(x, shorts), wide) for x in both))
+        halves = (range(first, 2 * WIDTH, 2) for first in (0, 1))
+        return builder.add(*(_shuffle(builder, products, products, half) for half in halves))
+
+    return _INTS(_INTS, pair), emit
+
+
 def _unary(emit: Callable[..., Any], result: Callable[[Any], Any]) -> Any:
     """`emit` gets a builder, the argument, its element's type and the result's LLVM type."""
 
@@ -188,10 +215,9 @@ def _unary(emit: Callable[..., Any], result: Callable[[Any], Any]) -> Any:
 
 
 def _convert(builder: Any, value: Any, dtype: Any, target: Any) -> Any:
-    whole = isinstance(target.element, ir.IntType)
     if isinstance(dtype, types.Integer):
-        return (builder.trunc if whole else builder.sitofp)(value, target)
-    if whole:
+        return builder.sitofp(value, target)
+    if isinstance(target.element, ir.IntType):
         return builder.fptosi(value, target)
     return (builder.fpext if dtype == types.float32 else builder.fptrunc)(value, target)
 
@@ -204,6 +230,11 @@ def _magnitude(builder: Any, value: Any, dtype: Any, target: Any) -> Any:
     whole = ir.VectorType(ir.IntType(dtype.bitwidth), WIDTH)
     signless = whole([(1 << dtype.bitwidth - 1) - 1] * WIDTH)
     return builder.bitcast(builder.and_(builder.bitcast(value, whole), signless), target)
+
+
+def _root(builder: Any, value: Any, dtype: Any, target: Any) -> Any:
+    kind, name = ir.FunctionType(target, [target]), f"llvm.sqrt.v{WIDTH}f{dtype.bitwidth}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [value])
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:
@@ -227,10 +258,10 @@ to_floats = _unary(_convert, lambda lanes: _FLOATS)
 to_doubles = _unary(_convert, lambda lanes: _DOUBLES)
 to_ints = _unary(_convert, lambda lanes: _INTS)
 """Towards zero. The floats must be within int32's range."""
-to_shorts = _unary(_convert, lambda lanes: _Type(types.int16))
 bits_of = _unary(_reinterpret, lambda lanes: _INTS)
 from_bits = _unary(_reinterpret, lambda lanes: _FLOATS)
 magnitude = _unary(_magnitude, lambda lanes: lanes)
+root = _unary(_root, lambda lanes: lanes)
 total = _reduction(lambda builder, real, a, b: builder.fadd(a, b))
 lowest = _reduction(_pick("<"))
 highest = _reduction(_pick(">"))

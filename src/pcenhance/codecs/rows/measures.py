@@ -12,6 +12,7 @@ from pcenhance.codecs.rows.scene import Surroundings
 from pcenhance.jit import helper, kernel
 from pcenhance.nn.range_coder import has_failed
 
+MEASURE_NETWORK = "measure"
 GROUPS = 1024
 """Rows with the same return numbers and label are a group, which has a running mean."""
 
@@ -22,27 +23,13 @@ class Levels(NamedTuple):
     values: np.ndarray  # (rows,) int64
     misses: np.ndarray  # (rows,) float32
     surprises: np.ndarray
-    """(rows,) float32: the misses in their usual sizes."""
+    """(rows,) float32: the sizes of the misses, over their usual size."""
+    unrest: np.ndarray
+    """(rows,) float32: a running mean of the surprises along the row."""
 
 
 def plain_levels(values: np.ndarray) -> Levels:
-    return Levels(values, *np.zeros((2, len(values)), np.float32))
-
-
-@kernel
-def code_measures(
-    coder: np.ndarray,
-    learners: Learners,
-    source: np.ndarray,
-    present: np.ndarray,
-    pulses: Pulses,
-    around: Surroundings,
-    parents: tuple[Levels, Levels, Levels],
-    groups: np.ndarray,
-    levels: Levels,
-) -> None:
-    """Fill `levels` from row 1 on. The third parent is a label, and `groups` is (GROUPS, 3)."""
-    _code_measures(coder, learners, source, present, pulses, around, parents, groups, levels)
+    return Levels(values, *np.zeros((3, len(values)), np.float32))
 
 
 @helper
@@ -54,28 +41,31 @@ def _blend(column: np.ndarray, row: int, near: tuple[int, ...], shares: tuple[fl
     return mean
 
 
-@helper
-def _code_measures(
+@kernel
+def code_measures(
     coder: np.ndarray,
     learners: Learners,
     source: np.ndarray,
     present: np.ndarray,
     pulses: Pulses,
     around: Surroundings,
-    parents: tuple[Levels, Levels, Levels],
+    parents: tuple[Levels, Levels, Levels, Levels],
     groups: np.ndarray,
     levels: Levels,
 ) -> None:
+    """Fill `levels` from row 1 on. `groups` is (GROUPS, 3) zeros. See `series.PARENTS`."""
     values, misses, z = levels.values, levels.misses, around.z
     first, second, labels = parents[0], parents[1], parents[2].values
+    near_rows, far = around.near, around.distances
+    unrest = parents[3].unrest
     low = high = values[0]
     for row in range(1, len(values)):
         before, back, base = row - 1, max(row - 2, 0), values[row - 1]
         if not present[row]:
             values[row] = base
             continue
-        a, b, c, d = around.near[row]
-        far_a, far_b, far_c, far_d = around.distances[row]
+        a, b, c, d = near_rows[row, 0], near_rows[row, 1], near_rows[row, 2], near_rows[row, 3]
+        far_a, far_b, far_c, far_d = far[row, 0], far[row, 1], far[row, 2], far[row, 3]
         weights = 1 / (far_a + 0.05), 1 / (far_b + 0.05), 1 / (far_c + 0.05), 1 / (far_d + 0.05)
         unit = 1 / (weights[0] + weights[1] + weights[2] + weights[3])
         near = a, b, c, d
@@ -136,21 +126,23 @@ def _code_measures(
                 (returns != pulses.returns[b]) + 2 * (labels[row] != labels[b]),
                 (returns != pulses.returns[before]) + 2 * (labels[row] != labels[before]),
                 4 * far_a,
-                2 * far_d,
+                4 * unrest[row],
                 8 * (z[row] - z[a]),
                 8 * (z[row] - z[before]),
                 8 * (z[after] - z[row]),
                 4 * around.heights[row],
-                abs(first.surprises[row]),
-                abs(second.surprises[row]),
+                first.surprises[row],
+                second.surprises[row],
                 bounded(np.float64(pulses.counted[row]), 100.0),
                 (a == before) + 2 * (b == before),
             )
         )
         state = flags & (CONTINUES | LAST)
-        value, misses[row], levels.surprises[row] = code_number(
-            coder, learners, 0, row, np.int64(state), base, guesses, amounts, hints, source[row]
+        value, misses[row], surprise = code_number(
+            coder, learners, 0, row, np.int64(state), base, (guesses, amounts, hints), source[row]
         )
+        size = levels.surprises[row] = abs(surprise)
+        levels.unrest[row] = unrest[row] + (min(size, np.float32(12)) - unrest[row]) * 0.15
         values[row], low, high = value, min(low, value), max(high, value)
         groups[group, 0] = usual + (value - usual) / min(seen + 1, 32.0) + 1e-30
         groups[group, 1], groups[group, 2] = seen + 1, row

@@ -53,12 +53,11 @@ def running_total(x: Lanes) -> Lanes:
 
 @helper
 def code_choice(coder: np.ndarray, shares: Lanes, choice: int) -> int:
-    """One of sixteen. `shares` is the probability of each choice and of all those before it."""
+    """One of sixteen. `shares` is the probability of each choice and of all those before it.
+
+    From one lane to the next it may fall by rounding, but by less than the floor.
+    """
     ends = to_ints(least(most(shares, 0), 1) * _SHARED)
-    ends = most(ends, _up_1(ends, 0))  # rounding must not make them fall
-    ends = most(ends, _up_2(ends, 0))
-    ends = most(ends, _up_4(ends, 0))
-    ends = most(ends, _up_8(ends, 0))
     ends = where(places() < 15, ends + to_ints((places() + 1) * _FLOOR), TOTAL)
     if range_coder.is_decoding(coder):
         choice = first_set(ends > range_coder.peek(coder))
@@ -104,6 +103,13 @@ def code_value(coder: np.ndarray, weights: Lanes, means: Lanes, slopes: Lanes, v
         # The ramp shares out evenly a mass that is too small for float32 to divide.
         ramp = (places() + 1) * 2e-8
         shares = (mass - below + ramp) / (abs(above - below) + np.float32(16 * 2e-8))
+        rises = shares - _up_1(shares, 0)
+        if first_set(where(rises > -1e-6, 0, 1) > 0) < 15:
+            shares = most(shares, 0)
+            shares = most(shares, _up_1(shares, 0))
+            shares = most(shares, _up_2(shares, 0))
+            shares = most(shares, _up_4(shares, 0))
+            shares = most(shares, _up_8(shares, 0))
         choice = code_choice(coder, shares, min(max(value - centre - start >> shift, 0), 15))
         below, above = lane(_up_1(mass, below), choice), lane(mass, choice)
         start += choice << shift
@@ -112,7 +118,7 @@ def code_value(coder: np.ndarray, weights: Lanes, means: Lanes, slopes: Lanes, v
             start -= 255 << shift
         if open_below or open_above:
             shift += 4
-        elif shift == 0 or highest(shares - _up_1(shares, 0)) < _FLAT:
+        elif shift == 0 or first_set(rises > _FLAT) == 15:
             return centre + start + code_raw(coder, shift, value - centre - start)
         else:
             shift -= 4
@@ -139,4 +145,4 @@ def gradients(weights: Lanes, misses: Lanes, slopes: Lanes, moves: Lanes) -> tup
     density = edges * below * (1 - below) * _LN2
     by_width = (high_halves(density, density) - low_halves(density, density)) / mass
     by_width = within((by_width + by_move * moves) * _LN2, 3.0)
-    return low_halves(shares - weights, shares * by_width), low_halves(shares * by_move, 0)
+    return low_halves(shares - weights, shares * by_width), shares * by_move

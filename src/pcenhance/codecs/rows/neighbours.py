@@ -4,7 +4,6 @@ The candidates are the latest rows, the rows about a pointer that follows the pr
 and the latest row in each of 4 × 4 cells of a raster. Last returns have a raster to themselves.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +24,9 @@ from pcenhance.codecs.rows.lanes import (
     to_ints,
     where,
 )
+from pcenhance.codecs.rows.layout import Layout
 from pcenhance.codecs.rows.pulses import LAST
-from pcenhance.jit import helper, kernel
+from pcenhance.jit import helper, inlined, kernel
 
 NEAR = 4
 OLD = 8
@@ -43,21 +43,6 @@ _NONE = 0x7FFFFFFF
 
 _first_fields = shuffler([*range(0, 32, 4), *range(1, 32, 4)])
 _last_fields = shuffler([*range(2, 32, 4), *range(3, 32, 4)])
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What the encoder found of how the rows lie."""
-
-    cell: float = 1.0
-    slabs: bool = False
-    """Whether the raster tells heights apart."""
-    stride: int = 0
-    """If not zero, the rows from one scan line or firing to the next."""
-    image: bool = False
-    """Whether the stride is an image's width."""
-    swapped: bool = False
-    """Whether y is coded before x."""
 
 
 class Search(NamedTuple):
@@ -88,13 +73,13 @@ def new_search(count: int, layout: Layout) -> Search:
     )
 
 
-@helper
+@inlined
 def _cell(search: Search, z: float, u: float, v: float) -> int:
     slab = np.int64(np.floor(z / _SLAB_CELLS)) if search.slabs else 0
     return np.int64(np.floor(u)) + np.int64(np.floor(v)) * _LINE + slab * _SLAB
 
 
-@helper
+@inlined
 def window(search: Search, raster: int, z: float, u: float, v: float) -> tuple[Lanes, ...]:
     """The points in the 4 × 4 cells about a place, from it, and their rows."""
     rasters, size = search.rasters, search.rasters.shape[1]
@@ -107,7 +92,7 @@ def window(search: Search, raster: int, z: float, u: float, v: float) -> tuple[L
     return low_halves(a, c) - z, high_halves(a, c) - u, low_halves(b, d) - v, high_halves(b, d)
 
 
-@helper
+@inlined
 def _run(search: Search, end: int, z: float, u: float, v: float) -> tuple[Lanes, Lanes]:
     """The squared distances of the sixteen rows before `end`, and those rows."""
     points, size = search.points, search.points.shape[1]
@@ -172,7 +157,7 @@ def add_point(search: Search, row: int, last: bool, z: float, u: float, v: float
     search.rasters[raster, cell, 3] = row
 
 
-@helper
+@inlined
 def skip_point(search: Search, row: int) -> None:
     """A row with no position stays where the last one was."""
     for axis in range(3):

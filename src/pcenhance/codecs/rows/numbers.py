@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcenhance.codecs.rows import network
 from pcenhance.codecs.rows.curves import bounded, exp2, log2, squash, within
 from pcenhance.codecs.rows.lanes import (
     WIDTH,
@@ -24,39 +25,35 @@ from pcenhance.codecs.rows.lanes import (
     places,
     shuffler,
     store,
+    store_pairs,
     to_floats,
     to_ints,
-    to_shorts,
     total,
     where,
 )
 from pcenhance.codecs.rows.mixture import COMPONENTS, REACH, code_value, gradients
-from pcenhance.errors import ModelError
-from pcenhance.jit import helper
-from pcenhance.nn import layers
-from pcenhance.nn.ops import LIMIT, ONE
+from pcenhance.codecs.rows.network import FEATURES, HEAD_SIZE, OUTPUTS
+from pcenhance.jit import helper, inlined
+from pcenhance.nn.layers import aligned
+from pcenhance.nn.ops import LIMIT
 from pcenhance.nn.range_coder import FAILED
 from pcenhance.nn.weights import Model
 
-FEATURES, HIDDEN, SUMMARY, OUTPUTS = 5 * WIDTH, 64, 32, 3 * COMPONENTS
-"""The network's widths. Its outputs are each component's logit, log2 of width, and move."""
 SHAPE_REACH, MOVE_REACH, LEAST_LOG_WIDTH = 16.0, 8.0, -6.0
 STATES = 8
 """Kinds of row, such as a pulse's first or last return, each with statistics of its own."""
-NETWORKS = ("height", "across", "along", "measure")
 EXAMPLE = FEATURES + WIDTH
 """The numbers in an example for training: the features, 8 misses and 8 log2 of widths."""
 
 _GUESSES = 12
 _FEATURE_UNIT = 24
-_MEMORY = 0.998
+_MEMORY = 0.996
 _FAST, _SLOW = 0.15, 0.02
-_LEARNING_RATE = 0.003
-_SWEEP = 4
+_SWEEP = 2
 """How many weights of the least squares are brought up to date at each row."""
 
 # Where things lie in a learner's memory: the head and the last errors, then a block for each state.
-_HEAD, _ERRORS, _BLOCKS = 0, 2 * SUMMARY * WIDTH, (2 * SUMMARY + 1) * WIDTH
+_ERRORS, _BLOCKS = HEAD_SIZE, HEAD_SIZE + WIDTH
 _BIAS, _SCALES, _WEIGHTS, _UNEXPLAINED, _SEEN, _PRODUCTS = (WIDTH * at for at in (0, 2, 3, 4, 5, 6))
 _BLOCK = _PRODUCTS + WIDTH * WIDTH
 _SIZE = _BLOCKS + STATES * _BLOCK
@@ -67,43 +64,21 @@ _aged = shuffler([*range(16, 24), 0, *range(8, 15)])
 class Learners(NamedTuple):
     """One or more networks with what they have learnt of a column so far."""
 
-    first: np.ndarray  # (learners, packed) int32
-    second: np.ndarray
+    trunks: np.ndarray  # see `network.pack`
     memory: np.ndarray  # (learners × _SIZE,) float32
-    activations: np.ndarray  # (1, FEATURES + HIDDEN + SUMMARY) int16
     examples: np.ndarray
     """(learners, rows, EXAMPLE) float32. If it has rows, they are filled and nothing is coded."""
 
 
 def learners(model: Model, names: Sequence[str], examples: int = 0) -> Learners:
-    shapes = {"first": (FEATURES, HIDDEN), "second": (HIDDEN, SUMMARY), "head": (SUMMARY, OUTPUTS)}
-    for name in names:
-        for part, shape in shapes.items():
-            layer = model.layers.get(f"{name}.{part}")
-            if layer is None or layer.weight.shape != shape:
-                raise ModelError("these weights are not those of a row coder")
-
-    def packed(part: str) -> np.ndarray:
-        each = [layers.pack(model.layers[f"{name}.{part}"]) for name in names]
-        joined = layers.aligned(len(names) * len(each[0]), np.int32)
-        return np.concatenate(each, out=joined).reshape(len(names), -1)
-
-    memory = layers.aligned(len(names) * _SIZE, np.int32).view(np.float32)
+    trunks = network.pack(model, names)
+    memory = aligned(len(names) * _SIZE, np.int32).view(np.float32)
     memory[:] = 0
     for name, own in zip(names, memory.reshape(-1, _SIZE), strict=True):
-        head = model.layers[f"{name}.head"]
-        unit = 1 / (1 << head.shift.astype(np.int64))
-        own[:_ERRORS].reshape(SUMMARY, -1)[:, :OUTPUTS] = head.weight * unit
+        own[:_ERRORS], bias = network.head_of(model, name)
         blocks = own[_BLOCKS:].reshape(STATES, -1)
-        blocks[:, _BIAS : _BIAS + OUTPUTS] = head.bias * unit / ONE
-        blocks[:, _SCALES:_WEIGHTS] = 4
-    return Learners(
-        packed("first"),
-        packed("second"),
-        memory,
-        layers.aligned(FEATURES + HIDDEN + SUMMARY, np.int16).reshape(1, -1),
-        np.zeros((len(names), examples, EXAMPLE), np.float32),
-    )
+        blocks[:, _BIAS : _BIAS + OUTPUTS], blocks[:, _SCALES:_WEIGHTS] = bias, 4
+    return Learners(trunks, memory, np.zeros((len(names), examples, EXAMPLE), np.float32))
 
 
 @helper
@@ -114,15 +89,13 @@ def code_number(
     row: int,
     state: int,
     base: int,
-    guesses: Lanes,
-    amounts: Lanes,
-    hints: Lanes,
+    told: tuple[Lanes, Lanes, Lanes],
     value: int,
 ) -> tuple[int, float, float]:
     """The value, how far least squares missed it, and that miss in its usual sizes."""
     memory, own = learners.memory, which * _SIZE
     block = own + _BLOCKS + state * _BLOCK
-    guesses = within(guesses, 2.0 * REACH)
+    guesses, amounts, hints = within(told[0], 2.0 * REACH), told[1], told[2]
     errors, scales = load(memory, own + _ERRORS), load(memory, block + _SCALES)
 
     anchor = lane(guesses, 1)
@@ -138,17 +111,17 @@ def code_number(
         squash(where(places() < 1, (fitted - np.rint(fitted)) * per_unit, apart)),
         where(places() < 1, log_unit * np.float32(0.5), scales - log_unit),
         squash(errors * per_unit),
-        squash(amounts * per_unit),
-        squash(hints),
+        squash(within(amounts * per_unit, 1e30)),
+        squash(within(hints, 1e30)),
     )
+    start = (which * learners.examples.shape[1] + row) * EXAMPLE
     for at in range(len(features)):
         whole = to_ints(within(features[at] * _FEATURE_UNIT, np.float64(LIMIT)))
-        store(learners.activations, at * WIDTH, to_shorts(whole))
+        store_pairs(learners.trunks, at * WIDTH // 2, whole)
+        if learners.examples.shape[1]:
+            store(learners.examples, start + at * WIDTH, to_floats(whole))
 
     if learners.examples.shape[1]:
-        start = (which * learners.examples.shape[1] + row) * EXAMPLE
-        for at in range(0, FEATURES, WIDTH):
-            store(learners.examples, start + at, to_floats(load(learners.activations, at)))
         store(learners.examples, start + FEATURES, low_halves((value - base) - guesses, log_widths))
     else:
         value = base + _code(coder, learners, which, block, guesses, log_widths, value - base)
@@ -167,7 +140,7 @@ def code_number(
     return value, miss, np.float32(bounded(np.float64(miss * per_unit), 1e6))
 
 
-@helper
+@inlined
 def _code(
     coder: np.ndarray,
     learners: Learners,
@@ -177,24 +150,10 @@ def _code(
     log_widths: Lanes,
     value: int,
 ) -> int:
-    memory, activations, head = learners.memory, learners.activations, which * _SIZE + _HEAD
-    hidden, last = activations[:, FEATURES : FEATURES + HIDDEN], FEATURES + HIDDEN
-    layers.dense(learners.first[which], activations[:, :FEATURES], hidden, True)
-    layers.dense(learners.second[which], hidden, activations[:, last:], True)
-    early = to_floats(load(activations, last)) * (1 / ONE)
-    late = to_floats(load(activations, last + WIDTH)) * (1 / ONE)
-
-    shapes, moves = load(memory, block + _BIAS), load(memory, block + _BIAS + WIDTH)
-    more_shapes = more_moves = early * 0  # two sums each, to halve the wait
-    for at in range(WIDTH):
-        one, other = head + 2 * WIDTH * at, head + 2 * WIDTH * (WIDTH + at)
-        shapes += load(memory, one) * lane(early, at)
-        moves += load(memory, one + WIDTH) * lane(early, at)
-        more_shapes += load(memory, other) * lane(late, at)
-        more_moves += load(memory, other + WIDTH) * lane(late, at)
-    shapes, moves = within(shapes + more_shapes, SHAPE_REACH), moves + more_moves
-    moves = within(low_halves(moves, moves), MOVE_REACH)
-
+    memory, head = learners.memory, which * _SIZE
+    early, late = network.summarise(learners.trunks, which)
+    shapes, moves = network.apply_head(memory, head, block + _BIAS, early, late)
+    shapes, moves = within(shapes, SHAPE_REACH), within(moves, MOVE_REACH)
     weights = where(places() < COMPONENTS, exp2(shapes), 0)
     weights /= total(weights)
     slopes = exp2(0 - most(log_widths + high_halves(shapes, shapes), LEAST_LOG_WIDTH))
@@ -202,16 +161,7 @@ def _code(
     value = code_value(coder, weights, means, slopes, value)
 
     by_shape, by_move = gradients(weights, value - means, slopes, moves)
-    rate = np.float32(_LEARNING_RATE * 8) / (total(early * early + late * late) + np.float32(8))
-    by_shape, by_move = by_shape * rate, by_move * rate
-    store(memory, block + _BIAS, load(memory, block + _BIAS) + by_shape * 4)
-    store(memory, block + _BIAS + WIDTH, load(memory, block + _BIAS + WIDTH) + by_move * 4)
-    for at in range(WIDTH):
-        one, other = head + 2 * WIDTH * at, head + 2 * WIDTH * (WIDTH + at)
-        store(memory, one, load(memory, one) + by_shape * lane(early, at))
-        store(memory, one + WIDTH, load(memory, one + WIDTH) + by_move * lane(early, at))
-        store(memory, other, load(memory, other) + by_shape * lane(late, at))
-        store(memory, other + WIDTH, load(memory, other + WIDTH) + by_move * lane(late, at))
+    network.teach_head(memory, head, block + _BIAS, early, late, by_shape, by_move)
     return value
 
 

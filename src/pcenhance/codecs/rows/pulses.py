@@ -8,7 +8,7 @@ from pcenhance.jit import kernel
 
 CONTINUES, LAST, AFTER_LAST = 1, 2, 4
 """Flags: of the same pulse as the row before; its pulse's last return; the row before was one."""
-PACE_SHIFT = 3
+PACE_SHIFT, GAP_PACE = 3, 6
 """Above the flags: 0 to 4 for that many pulses since the last row, 5 for more, 6 for a gap."""
 GAP = 64.0
 """More pulses than this, or time that runs backwards, is a gap."""
@@ -41,7 +41,7 @@ def find_pulses(
         sample, later = steps[::stride], returns[:count:stride] & 15 > 1
         forward = np.sort(sample[(sample > 0) & ~later])
         if 5 * len(forward) > 4 * np.count_nonzero(~later):  # or the clock is too coarse to help
-            period = float(forward[len(forward) // 4])
+            period = float(forward[len(forward) // 10])
     pulses = Pulses(returns, np.zeros(count, np.uint8), *np.zeros((2, count), np.float32))
     _follow(pulses, steps, period, totals is None)
     return pulses
@@ -64,7 +64,7 @@ def _follow(pulses: Pulses, steps: np.ndarray, usual: float, guess_totals: bool)
             continues = counted == 0 and (continues or elapsed == 0)
             if counted == 1:
                 period += (steps[row] - period) * (1 / 64)
-        pace = np.int64(min(counted, 5.0)) if 0 <= elapsed <= GAP and counted <= GAP else 6
+        pace = np.int64(min(counted, 5.0)) if 0 <= elapsed <= GAP and counted <= GAP else GAP_PACE
         last = number >= returns[row] >> 4
         flags = CONTINUES * continues + LAST * last + AFTER_LAST * (flags & LAST != 0)
         pulses.flags[row] = flags | pace << PACE_SHIFT

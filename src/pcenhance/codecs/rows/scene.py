@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pcenhance.codecs.rows.lanes import WIDTH
-from pcenhance.codecs.rows.neighbours import FAR, NEAR, Layout, Search, add_points, new_search
+from pcenhance.codecs.rows.layout import Layout
+from pcenhance.codecs.rows.neighbours import FAR, NEAR, Search, add_points, new_search
 from pcenhance.codecs.rows.pulses import Pulses
 from pcenhance.jit import helper, kernel
 

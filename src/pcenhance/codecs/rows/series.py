@@ -8,13 +8,21 @@ import numpy as np
 from pcenhance.codecs.rows import symbols
 from pcenhance.codecs.rows.channel import Channel
 from pcenhance.codecs.rows.lists import code_list
-from pcenhance.codecs.rows.measures import GROUPS, Levels, code_measures, plain_levels
+from pcenhance.codecs.rows.measures import (
+    GROUPS,
+    MEASURE_NETWORK,
+    Levels,
+    code_measures,
+    plain_levels,
+)
 from pcenhance.codecs.rows.mixture import REACH
 from pcenhance.codecs.rows.numbers import Learners, learners
 from pcenhance.codecs.rows.scene import Scene
 from pcenhance.nn.weights import Model
 from pcenhance.stream.fields import damaged
 
+PARENTS = 4
+"""Two columns that a column follows, a label, and a column whose unrest it carries on."""
 LOW_BITS = 12
 """What WIDE takes off, so that the rest is within REACH."""
 SYMBOLS_A_VALUE = 36
@@ -66,7 +74,9 @@ class Context:
     model: Model
     scene: Scene
     present: np.ndarray
-    parents: tuple[Levels | None, ...] = (None, None, None)
+    parents: tuple[Levels | None, ...] = (None,) * PARENTS
+    drifts: np.ndarray | None = None
+    """For a clock's remainders, how much each row's whole periods were rounded up by."""
     examples: list[tuple[str, np.ndarray]] | None = None
     """If a list, the networks' examples are added to it for training, in place of being coded."""
 
@@ -89,12 +99,9 @@ def code_series(
         return code_series(channel, series.part(index), own, depth + 1)
 
     if method == Method.PALETTE:
-        size = channel.number(len(series.table), "size of a palette", count, 1)
-        palette = np.cumsum(_list(channel, np.diff(series.table, prepend=0), size))
+        palette = code_palette(channel, series, count)
         places, levels = part(0)
-        if places.min() < 0 or places.max() >= size:
-            raise damaged("a value is not in its palette")
-        return palette[places], levels
+        return looked_up(palette, places), levels
     if method == Method.WIDE:
         high, levels = part(0)
         return (high << LOW_BITS) + part(1)[0], levels
@@ -120,11 +127,30 @@ def code_series(
         period = channel.real(series.period, "period of a clock")
         ticks, levels = part(0)
         moving = (ticks != 0) & context.present
-        rest, _ = part(1, replace(context, present=moving, parents=(levels, None, None)))
-        steps = np.where(moving, whole_periods(ticks, period) + rest, 0)
+        whole = whole_periods(ticks, period)
+        drifts = (whole - _periods(ticks, period)).astype(np.float32) if period else None
+        parents = (levels,) + (None,) * (PARENTS - 1)
+        rest, _ = part(1, replace(context, present=moving, parents=parents, drifts=drifts))
+        steps = np.where(moving, whole + rest, 0)
     steps[0] = first
     values = np.cumsum(steps)
     return values, plain_levels(values)
+
+
+def code_palette(channel: Channel, series: Series, count: int) -> np.ndarray:
+    size = channel.number(len(series.table), "size of a palette", count, 1)
+    usual = channel.signed(_usual_gap(series.table), "gap in a palette")
+    return np.cumsum(_list(channel, np.diff(series.table, prepend=0) - usual, size) + usual)
+
+
+def _usual_gap(table: np.ndarray) -> int:
+    return int(np.sort(changes(table))[len(table) // 4]) if len(table) else 0
+
+
+def looked_up(palette: np.ndarray, places: np.ndarray) -> np.ndarray:
+    if places.min() < 0 or places.max() >= len(palette):
+        raise damaged("a value is not in its palette")
+    return palette[places]
 
 
 def changes(values: np.ndarray) -> np.ndarray:
@@ -132,9 +158,13 @@ def changes(values: np.ndarray) -> np.ndarray:
 
 
 def whole_periods(ticks: np.ndarray, period: float) -> np.ndarray:
+    return np.rint(_periods(ticks, period)).astype(np.int64)
+
+
+def _periods(ticks: np.ndarray, period: float) -> np.ndarray:
     """A tick of 0 is no change at all, so ticks above it stand for one period fewer."""
     with np.errstate(over="ignore"):
-        return np.rint(((ticks - (ticks > 0)) * period).clip(-REACH, REACH)).astype(np.int64)
+        return ((ticks - (ticks > 0)) * period).clip(-REACH, REACH)
 
 
 def _list(channel: Channel, values: np.ndarray, count: int) -> np.ndarray:
@@ -163,17 +193,8 @@ def _symbols(
     if (parent := context.parents[0]) is not None:
         known = known.copy()
         known[:, 6], known[:, 7] = parent.values, changes(parent.values).clip(-2, 2)
-    spatial = scene.spatial and not steps
-    ranks = symbols.code_symbols(
-        channel.coder,
-        series.ranks,
-        size + 1,
-        symbols.OF_STEPS if steps else symbols.IN_SPACE if spatial else symbols.IN_SEQUENCE,
-        present,
-        known.view("<u8").ravel().astype(np.uint64, copy=False),
-        scene.pulses.counted,
-        scene.around.near if spatial else np.zeros((0, 4), np.int32),
-    )
+    setting = symbols.setting_of(scene, present, known, table, context.drifts, steps=steps)
+    ranks = symbols.code_symbols(channel.coder, series.ranks, setting)
     found = np.append(table, 0).take(ranks)
     others = np.flatnonzero((ranks == size) & present)
     found[others] = _list(channel, values if channel.decoding else values[others], len(others))
@@ -192,16 +213,15 @@ def _measures(channel: Channel, series: Series, first: int, context: Context) ->
     scene = context.scene
     levels, nothing = (plain_levels(np.zeros(scene.count, np.int64)) for _ in range(2))
     levels.values[0] = first
-    one, other, label = (parent or nothing for parent in context.parents)
     with channel.coder.lend(SYMBOLS_A_VALUE * scene.count) as coder:
         code_measures(
             coder,
-            context.learners("measure"),
+            context.learners(MEASURE_NETWORK),
             levels.values if channel.decoding else series.values,
             context.present,
             scene.pulses,
             scene.around,
-            (one, other, label),
+            tuple(parent or nothing for parent in context.parents),
             np.zeros((GROUPS, 3)),
             levels,
         )

@@ -5,12 +5,16 @@ learns at its own falling rate (AdaGrad). A context is some of the bytes of two 
 column's own past, and one of what else is known of the row.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from pcenhance.codecs.rows.curves import exp2, inverse_root, within
+from pcenhance.codecs.rows.curves import bounded, exp2, inverse_root, within
 from pcenhance.codecs.rows.lanes import WIDTH, lane, load, most, places, store, where
 from pcenhance.codecs.rows.mixture import code_choice, running_total
-from pcenhance.jit import helper, kernel
+from pcenhance.codecs.rows.neighbours import NEAR
+from pcenhance.codecs.rows.scene import Scene
+from pcenhance.jit import inlined, kernel
 from pcenhance.nn.entropy import Coder
 from pcenhance.nn.layers import aligned
 from pcenhance.nn.range_coder import FAILED, has_failed
@@ -49,7 +53,7 @@ def _contexts(*contexts: str) -> np.ndarray:
     return np.array(masks, np.uint64)
 
 
-IN_SEQUENCE = _contexts(
+_IN_SEQUENCE = _contexts(
     "number total flags parent",
     "last flags number total parent",
     "last second third flags total parent",
@@ -58,7 +62,7 @@ IN_SEQUENCE = _contexts(
     "last second next total flags changes",
 )
 """With no neighbours, `nearest` and `near` are the three symbols before `third`."""
-IN_SPACE = _contexts(
+_IN_SPACE = _contexts(
     "last number total flags pace",
     "nearest near flags",
     "nearest rise flags parent",
@@ -68,7 +72,16 @@ IN_SPACE = _contexts(
     "last run due event",
     "last nearest height next",
 )
-OF_STEPS = _contexts(
+_OF_REMAINDERS = _contexts(
+    "parent",
+    "event",
+    "event parent last",
+    "last second third parent",
+    "last second third nearest near parent",
+    "last run due parent",
+)
+"""Here `event` is the clock's phase."""
+_OF_STEPS = _contexts(
     "flags pace changes",
     "event due flags pace",
     "event run due",
@@ -78,49 +91,71 @@ OF_STEPS = _contexts(
     "event parent pace changes",
 )
 
-_RATE = 0.4
+_PHASE_KEPT = 0.88
+_RATE = 0.35
 _SURE = 0.999
 """A symbol that was likelier than this teaches nothing, which saves time."""
-_MOST_SLOTS = 1 << 14
+_MOST_SLOTS = 1 << 13
 _MULTIPLIER, _OTHER_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1342543DE82EF95)
 
 
-def code_symbols(
-    coder: Coder,
-    source: np.ndarray | None,
-    size: int,
-    contexts: np.ndarray,
+class Setting(NamedTuple):
+    size: int
+    """Symbols are below this. The last stands for any value that the table lacks."""
+    contexts: np.ndarray  # (contexts, 2) uint64 masks
+    steps: bool
+    present: np.ndarray
+    known: np.ndarray  # (rows,) uint64
+    counted: np.ndarray
+    near: np.ndarray
+    """With no rows if the symbols before are to be used."""
+    drifts: np.ndarray
+    """With no rows unless the symbols are a clock's remainders."""
+    remainders: np.ndarray
+    """(size,) float64: what each symbol adds to the clock's phase."""
+    per_unit: float
+    """Of the phase, to make a context of it."""
+
+
+def setting_of(
+    scene: Scene,
     present: np.ndarray,
     known: np.ndarray,
-    counted: np.ndarray,
-    near: np.ndarray,
-) -> np.ndarray:
-    """uint8 symbols below `size`. `known` is (rows,) uint64, and `near` may have no rows."""
-    symbols = np.zeros(len(present), np.uint8)
-    slots = min(8 << len(present).bit_length(), _MOST_SLOTS)
+    table: np.ndarray,
+    drifts: np.ndarray | None,
+    *,
+    steps: bool,
+) -> Setting:
+    spatial = scene.spatial and not steps
+    contexts = _OF_STEPS if steps else _IN_SPACE if spatial else _IN_SEQUENCE
+    remainders = np.append(table, 0).astype(np.float64)
+    return Setting(
+        len(table) + 1,
+        contexts if drifts is None else _OF_REMAINDERS,
+        steps,
+        present,
+        known.view("<u8").ravel().astype(np.uint64, copy=False),
+        scene.pulses.counted,
+        scene.around.near if spatial else np.zeros((0, NEAR), np.int32),
+        np.zeros(0, np.float32) if drifts is None else drifts,
+        remainders,
+        12 / max(abs(remainders[0] - remainders[1]), 1),
+    )
+
+
+def code_symbols(coder: Coder, source: np.ndarray | None, setting: Setting) -> np.ndarray:
+    """uint8 symbols, one for each row."""
+    symbols = np.zeros(len(setting.present), np.uint8)
+    slots = min(8 << len(symbols).bit_length(), _MOST_SLOTS)
     table = aligned(slots * 2 * WIDTH, np.int32).view(np.float32)
     table[:] = 0
-    with coder.lend(3 * len(present)) as state:
-        source = symbols if source is None else source
-        steps, chosen = contexts is OF_STEPS, np.zeros(len(contexts), np.int64)
-        _code(
-            state,
-            source,
-            symbols,
-            size,
-            contexts,
-            steps,
-            present,
-            known,
-            counted,
-            near,
-            table,
-            chosen,
-        )
+    chosen = np.zeros(len(setting.contexts), np.int64)
+    with coder.lend(3 * len(symbols)) as state:
+        _code(state, symbols if source is None else source, symbols, setting, table, chosen)
     return symbols
 
 
-@helper
+@inlined
 def _nibble(
     coder: np.ndarray, table: np.ndarray, chosen: np.ndarray, node: int, size: int, value: int
 ) -> int:
@@ -135,9 +170,9 @@ def _nibble(
         wanted = where(places() == value, 1, 0) - most(odds * unit, 1e-9)
         for slot in chosen:
             at = slot + node * 2 * WIDTH & wrap
-            squares = load(table, at + WIDTH) * 0.998 + wanted * wanted
+            squares = load(table, at + WIDTH) * 0.9995 + wanted * wanted
             store(table, at + WIDTH, squares)
-            store(table, at, load(table, at) + wanted * inverse_root(squares + 0.3) * _RATE)
+            store(table, at, load(table, at) + wanted * inverse_root(squares + 0.1) * _RATE)
     return value
 
 
@@ -146,23 +181,21 @@ def _code(
     coder: np.ndarray,
     source: np.ndarray,
     symbols: np.ndarray,
-    size: int,
-    contexts: np.ndarray,
-    steps: bool,
-    present: np.ndarray,
-    known: np.ndarray,
-    counted: np.ndarray,
-    near: np.ndarray,
+    setting: Setting,
     table: np.ndarray,
     chosen: np.ndarray,
 ) -> None:
     """An event is a change of symbol, or among steps any but the commonest. Runs lie between."""
+    size, contexts, steps, present, known, counted, near, drifts, remainders, per_unit = setting
     history = event = 0
-    run, last_run = 0.0, 1.0
+    run, last_run, phase = 0.0, 1.0, 0.0
     for row in range(len(symbols)):
         if not present[row]:
             symbols[row] = history & 0xFF
             continue
+        if len(drifts):
+            phase += drifts[row]
+            event = np.int64(np.floor(bounded(phase * per_unit, 31.0))) + 32
         past = history & 0xFFFFFF | event << 24
         if len(near):
             for rank in range(3):
@@ -200,4 +233,6 @@ def _code(
         if symbol != (0 if steps else history & 0xFF):
             event = symbol if steps else history & 0xFF
             run, last_run = 0.0, max(run, 1.0)
+        if len(drifts):
+            phase = bounded(phase + remainders[symbol], 16 / per_unit) * _PHASE_KEPT + 1e-9
         symbols[row], history = symbol, (history << 8 | symbol) & (1 << 48) - 1

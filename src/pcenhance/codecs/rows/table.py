@@ -5,7 +5,6 @@ stages before it made, and the earlier columns that it names as its parents.
 """
 
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
@@ -23,22 +22,18 @@ from pcenhance.codecs.rows.forms import (
     restore,
     values_of,
 )
+from pcenhance.codecs.rows.layout import Layout, code_layout
 from pcenhance.codecs.rows.lists import code_bits
 from pcenhance.codecs.rows.measures import Levels, plain_levels
-from pcenhance.codecs.rows.mixture import REACH
-from pcenhance.codecs.rows.neighbours import Layout, new_search
-from pcenhance.codecs.rows.numbers import NETWORKS
-from pcenhance.codecs.rows.positions import code_positions, new_trail
+from pcenhance.codecs.rows.positions import code_positions
 from pcenhance.codecs.rows.pulses import Pulses, find_pulses
 from pcenhance.codecs.rows.scene import Scene
-from pcenhance.codecs.rows.series import SYMBOLS_A_VALUE, UNKNOWN, Context, Series, code_series
+from pcenhance.codecs.rows.series import PARENTS, UNKNOWN, Context, Series, code_series
 from pcenhance.nn.weights import Model
 from pcenhance.roles import Role
 from pcenhance.stream.fields import damaged
 
 RETURNS = ("return_number", "number_of_returns")
-PARENTS = 3
-"""Two columns that a column follows, and a label."""
 _GIVEN_LEVELS = 1 << 16
 
 
@@ -125,7 +120,7 @@ class Walk:
     ) -> None:
         self._model, self._columns, self._count = model, columns, count
         self._channels, self._examples = channels, examples
-        self._layout = _code_layout(channels[len(given)], layout, count)
+        self._layout = code_layout(channels[len(given)], layout, count, len(columns))
         self._plans = {at: _code_links(channels[at], plans[at], len(columns)) for at in channels}
         self._z = next(iter(axes_of(columns)), None)
         self._order = sorted(channels, key=lambda at: (self._plans[at].stage, at != self._z, at))
@@ -133,8 +128,13 @@ class Walk:
         self._levels: dict[int, Levels] = {}
         self._everywhere = self._shared = np.ones(count, bool)
 
-    def run(self, wanted: Collection[int] | None = None) -> dict[int, np.ndarray]:
-        """The values of the wanted columns, and of those that they need."""
+    def run(
+        self, wanted: Collection[int] | None = None, places: Series = UNKNOWN
+    ) -> dict[int, np.ndarray]:
+        """The values of the wanted columns, and of those that they need.
+
+        `places` is where each row belongs, if the layout says that they are sorted.
+        """
         needed = self._needed(self._channels if wanted is None else wanted)
         stages = [[at for at in needed if self._plans[at].stage == stage] for stage in Stage]
         last_uses = {parent: at for at in needed for parent in self._plans[at].parents}
@@ -144,32 +144,47 @@ class Walk:
             self._values[at] = np.repeat(value, self._count)
         for at in stages[Stage.PULSE]:
             self._code_column(at, Scene(self._pulses(), self._layout))
-        if any(stages[Stage.POSITION :]):
+        if any(stages[Stage.POSITION :]) or self._layout.sorted_by is not None:
             scene = Scene(self._pulses(), self._layout)
             if stages[Stage.POSITION]:
                 scene = self._code_positions(stages[Stage.POSITION], scene)
             for at in stages[Stage.AXIS]:
                 self._code_column(at, scene)
             later = stages[Stage.LABEL] + stages[Stage.MEASURE]
-            if later and scene.search is None and (axes := axes_of(self._columns)):
+            if scene.search is None and (axes := axes_of(self._columns)):
                 scene = replace(scene, points=points_of([self._known(at) for at in axes]))
             for at in later:
                 self._code_column(at, scene)
                 for old in (at, *self._plans[at].parents):
                     if old is not None and last_uses.get(old, at) == at:
                         self._levels.pop(old, None)  # so that a wide table needs little memory
+            if self._layout.sorted_by is not None:
+                self._restore_order(self._layout.sorted_by, places, scene)
         for at in needed:
             self._channels[at].finish()
         return self._values
 
     def _needed(self, wanted: Collection[int]) -> list[int]:
         needed = set(wanted)
+        if self._layout.sorted_by is not None:
+            needed.update(at for at in self._order if self._plans[at].stage <= Stage.AXIS)
         for at in reversed(self._order):
             if self._plans[at].stage <= Stage.AXIS and needed & self._channels.keys():
                 needed.add(at)
             if at in needed:
                 needed.update(parent for parent in self._plans[at].parents if parent is not None)
         return [at for at in self._order if at in needed]
+
+    def _restore_order(self, holder: int, places: Series, scene: Scene) -> None:
+        if self._given or self._plans[holder].stage != Stage.PULSE:
+            raise damaged("its order of rows is impossible")
+        context = Context(self._model, scene, self._everywhere, examples=self._examples)
+        found, _ = code_series(self._channels[holder], places, context)
+        rows = np.full(self._count, -1)
+        rows[found.clip(0, self._count - 1)] = np.arange(self._count)
+        if rows.min() < 0:
+            raise damaged("its order of rows is impossible")
+        self._values = {at: values[rows] for at, values in self._values.items()}
 
     def _known(self, at: int) -> np.ndarray:
         if at not in self._values:
@@ -200,36 +215,20 @@ class Walk:
         if sorted(axes) != sorted(places):
             raise damaged("the columns coded as positions are not x, y and z")
         begun = [self._begin(at, scene) for at in axes]
-        channels, sources = [self._channels[at] for at in axes], []
-        first = []
-        for at, channel in zip(axes, channels, strict=True):
-            sources.append(self._plans[at].series.values)
-            first.append(channel.signed(sources[-1][0], "first position", REACH))
-        trail, search = new_trail(self._count, first), new_search(self._count, self._layout)
-        context = begun[0][1]
-        with ExitStack() as stack:
-            room = SYMBOLS_A_VALUE * self._count
-            z, u, v = (stack.enter_context(channel.coder.lend(room)) for channel in channels)
-            code_positions(
-                (z, u, v),
-                context.learners(*NETWORKS[:3]),
-                trail.values if channels[0].decoding else np.array(sources),
-                context.present,
-                scene.pulses,
-                search,
-                self._layout.cell,
-                trail,
-            )
-        for axis, (at, (form, context)) in enumerate(zip(axes, begun, strict=True)):
-            self._levels[at] = plain_levels(trail.values[axis])
-            self._end(at, form, trail.values[axis], context)
+        channels = [self._channels[at] for at in axes]
+        found, search = code_positions(
+            channels, [self._plans[at].series for at in axes], begun[0][1]
+        )
+        for at, (form, context), series in zip(axes, begun, found, strict=True):
+            self._levels[at] = plain_levels(series)
+            self._end(at, form, series, context)
         return replace(scene, search=search)
 
     def _begin(self, at: int, scene: Scene) -> tuple[Form, Context]:
         plan, channel = self._plans[at], self._channels[at]
         form = code_form(channel, plan.form, self._columns[at].dtype)
         parents = tuple(None if one is None else self._levels_of(one) for one in plan.parents)
-        context = Context(self._model, scene, self._everywhere, parents, self._examples)
+        context = Context(self._model, scene, self._everywhere, parents, examples=self._examples)
         holes = channel.number(plan.holes, "kind of holes", max(Holes))
         if holes == Holes.OWN:
             context = replace(context, present=code_series(channel, plan.mask, context)[0] == 0)
@@ -238,8 +237,8 @@ class Walk:
         return form, replace(context, present=self._shared) if holes == Holes.SHARED else context
 
     def _end(self, at: int, form: Form, series: np.ndarray, context: Context) -> None:
-        plan, channel, dtype = self._plans[at], self._channels[at], self._columns[at].dtype
-        present = context.present
+        plan, channel = self._plans[at], self._channels[at]
+        present, dtype = context.present, form.coded_type(self._columns[at].dtype)
         if not form.is_ray:
             ordinals = restore(form, series, dtype)
         elif self._layout.image and self._z is not None:
@@ -256,17 +255,10 @@ class Walk:
         if not present.all():
             fillings, _ = code_series(channel, plan.fillings, replace(context, present=~present))
             ordinals = np.where(present, ordinals, fillings)
-        self._values[at] = values_of(ordinals, dtype)
-
-
-def _code_layout(channel: Channel, layout: Layout, count: int) -> Layout:
-    flags = channel.number(layout.slabs + 2 * layout.image + 4 * layout.swapped, "layout", 7)
-    cell = channel.real(layout.cell, "size of a cell")
-    image = bool(flags & 2)
-    stride = channel.number(layout.stride, "stride", count, 2 * image)
-    if not 1e-30 < cell < 1e30:
-        raise damaged("its size of a cell is impossible")
-    return Layout(cell, bool(flags & 1), stride, image, bool(flags & 4))
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            self._values[at] = values_of(ordinals, dtype).astype(
+                self._columns[at].dtype, copy=False
+            )
 
 
 def _code_links(channel: Channel, plan: Plan, columns: int) -> Plan:

@@ -10,6 +10,7 @@ from pcenhance.codecs.rows.forms import (
     FORMULAS,
     Form,
     Kind,
+    cell_bits,
     on_rays,
     ordinals_of,
     pixels_of,
@@ -32,9 +33,18 @@ class Fit:
     present: np.ndarray
     corrections: np.ndarray | None = None
 
+    def taken(self, rows: np.ndarray) -> "Fit":
+        present, corrections = self.present[rows], self.corrections
+        if corrections is not None:
+            corrections = repeated(corrections[rows], present)
+        return Fit(self.form, repeated(self.series[rows], present), present, corrections)
+
 
 def fit_form(values: np.ndarray, hint: tuple[float, float] | None, *, axis: bool) -> Fit:
     """An `axis` keeps its origin and its proportions, so it gets no palette of floats."""
+    if values.dtype == np.float64 and _are_single(sample(values, 64)) and _are_single(values):
+        fit = fit_form(values.astype(np.float32), hint, axis=axis)
+        return replace(fit, form=replace(fit.form, single=True))
     ordinals, present = ordinals_of(values), np.ones(len(values), bool)
     if values.dtype.kind == "f" and (finite := np.isfinite(values)).any():
         with np.errstate(all="ignore"):
@@ -48,6 +58,13 @@ def fit_form(values: np.ndarray, hint: tuple[float, float] | None, *, axis: bool
     factor, shift, series = _reduced(repeated(ordinals, present))
     plain = (factor, shift) == (1, 0)
     return Fit(Form() if plain else Form(Kind.ORDINAL, factor, shift), series, present)
+
+
+def _are_single(values: np.ndarray) -> bool:
+    """Only the usual NaN is sure to keep its bits through a cast on every machine."""
+    with np.errstate(all="ignore"):
+        back = np.where(np.isnan(values), np.nan, values.astype(np.float32).astype(np.float64))
+    return np.array_equal(back.view(np.int64), values.view(np.int64))
 
 
 def _reduced(whole: np.ndarray) -> tuple[int, int, np.ndarray]:
@@ -65,25 +82,22 @@ def _reduced(whole: np.ndarray) -> tuple[int, int, np.ndarray]:
 def _wholes(form: Form, values: np.ndarray) -> np.ndarray:
     reals = values.astype(np.float64) - form.offset
     steps = reals * form.scale if form.kind == Kind.QUOTIENT else reals / form.scale
-    return np.floor(steps) if form.kind == Kind.CELL else np.rint(steps)
+    if form.kind == Kind.CELL:
+        return np.floor(steps) + (steps > 0) - (np.signbit(values) & (steps == 0))
+    return np.rint(steps)
 
 
 def _fit(form: Form, values: np.ndarray, ordinals: np.ndarray, finite: np.ndarray) -> Fit | None:
     wholes = _wholes(form, values)
     present = finite & (np.abs(wholes) < REACH)
-    if form.kind == Kind.CELL:
-        present &= ordinals != -1  # negative zero lies below the cell that its value is in
-        if np.count_nonzero(values == 0) > len(values) // 64:
-            present &= values != 0  # its cell has more floats than any other
     if not present.any():
         return None
     whole = repeated(wholes, present).astype(np.int64)
     corrections = ordinals - restore(form, whole, values.dtype)
     if form.kind == Kind.CELL:
-        present &= (corrections >= 0) & (ordinals < restore(form, whole + 1, values.dtype))
-        if not present.any():
-            return None
-        return Fit(form, repeated(whole, present), present, np.where(present, corrections, 0))
+        corrections *= present
+        fits = not (corrections >> cell_bits(form, whole, values.dtype)).any()
+        return Fit(form, whole, present, corrections) if fits else None
     factor, shift, series = _reduced(whole)
     form = replace(form, factor=factor, shift=shift)
     return Fit(form, series, present, repeated(corrections, present))

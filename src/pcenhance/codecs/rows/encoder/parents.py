@@ -8,6 +8,8 @@ _CANDIDATES = 64
 """Only the latest columns are tried, so that the time for each column has a limit."""
 _ROWS = 2048
 _FEW_VALUES = 32
+_WIDE = 5
+"""With fewer columns of measures, a row's unrest is not worth depending on them all for."""
 
 
 class Parents:
@@ -16,17 +18,22 @@ class Parents:
         self._moves: dict[int, np.ndarray] = {}
         self._labels: dict[int, np.ndarray] = {}
         self._class: int | None = None
+        self._measured: list[int] = []
 
-    def add(self, at: int, levels: np.ndarray, *, is_class: bool = False) -> None:
+    def add(
+        self, at: int, levels: np.ndarray, *, is_class: bool = False, measured: bool = False
+    ) -> None:
         """Make a column a candidate for those after it."""
         self._moves[at] = self._movement(levels)
         if len(tally(levels[self._rows])[0]) <= _FEW_VALUES:
             self._labels[at] = levels[self._rows + 1] & 0xFF
         if is_class:
             self._class = at
+        if measured:
+            self._measured.append(at)
 
     def of_measures(self, levels: np.ndarray) -> tuple[int | None, ...]:
-        """The two columns whose changes explain most of this one's, and the class."""
+        """The two columns whose changes explain most of this one's, and the other parents."""
         places = list(self._moves)[-_CANDIDATES:]
         chosen: list[int | None] = [None, None]
         if places:
@@ -39,7 +46,7 @@ class Parents:
                 chosen[turn], taken = places[best], others[best] / np.sqrt(sizes[best])
                 own = own - (own * taken).sum() * taken
                 others = others - (others * taken).sum(axis=1)[:, None] * taken
-        return (*chosen, self._class)
+        return (*chosen, self._class, self._measured[-1] if len(self._measured) >= _WIDE else None)
 
     def of_symbols(self, levels: np.ndarray) -> tuple[int | None, ...]:
         """The column of few values that best tells this one, beside its own last value."""
@@ -55,7 +62,7 @@ class Parents:
         costs = {at: mistakes(self._labels[at]) for at in list(self._labels)[-8:]}
         best = min(costs, key=costs.__getitem__, default=None)
         pays = best is not None and costs[best] < 0.95 * mistakes(np.zeros_like(own))
-        return (best if pays else None, None, None)
+        return (best if pays else None, None, None, None)
 
     def _movement(self, levels: np.ndarray) -> np.ndarray:
         """Changes from row to row, with the largest cut down, as a vector of length one."""

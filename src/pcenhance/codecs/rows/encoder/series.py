@@ -10,6 +10,8 @@ from pcenhance.codecs.rows.symbols import MOST_SYMBOLS
 FEW_ROWS = 48
 """Too few for anything to be learnt from."""
 _LONG_RUN = 200
+_PHASE_BITS = 0.3
+"""About what following a clock's phase saves."""
 _FEW_VALUES = 20
 _CHEAP_STEPS = 2.0
 """Bits a row below which a column's changes are symbols."""
@@ -25,7 +27,7 @@ def choose_series(values: np.ndarray, present: np.ndarray, *, smooth: bool = Fal
         steps = changes(values)
         some_steps = sample(steps if present.all() else steps[present], 4096)
         moves = some_steps[some_steps != 0]
-        creeping = distinct > 4 and np.count_nonzero(np.abs(moves) == 1) > 0.7 * len(moves)
+        creeping = distinct > 10 and np.count_nonzero(np.abs(moves) == 1) > 0.7 * len(moves)
         if (creeping or distinct > _FEW_VALUES) and entropy(some_steps) < min(
             _CHEAP_STEPS, entropy(some)
         ):
@@ -33,14 +35,19 @@ def choose_series(values: np.ndarray, present: np.ndarray, *, smooth: bool = Fal
     if distinct <= _FEW_VALUES or tally(some)[1].max() > 0.9 * len(some):
         return _symbols(Method.SYMBOLS, values, values, present)
     if 4 * distinct < 3 * len(some) or len(some) == 4096 > distinct:
-        table, counts = tally(values)
-        if _palette_pays(table, counts):
-            places = choose_measures(places_in(table, values), present)
-            return Series(Method.PALETTE, values, table, parts=(places,))
-    return choose_measures(values, present)
+        return with_palette(values) or _measures(values, present)
+    return _measures(values, present)
 
 
-def choose_measures(values: np.ndarray, present: np.ndarray) -> Series:
+def with_palette(values: np.ndarray) -> Series | None:
+    table, counts = tally(values)
+    if len(table) < 2 or not _palette_pays(table, counts):
+        return None
+    places = Series(Method.MEASURES, places_in(table, values))
+    return Series(Method.PALETTE, values, table, parts=(places,))
+
+
+def _measures(values: np.ndarray, present: np.ndarray) -> Series:
     if max(-int(values.min()), int(values.max())) <= REACH:
         return Series(Method.MEASURES, values)
     low = choose_series(values & (1 << LOW_BITS) - 1, present)
@@ -56,12 +63,6 @@ def choose_clock(values: np.ndarray) -> Series | None:
         return simple
     if np.count_nonzero(some < 0) > 0.2 * len(some) or not len(forward):
         return None
-    usual = float(forward[len(forward) // 4])
-    period = float(forward[np.abs(forward - usual) <= 0.3 * usual].mean())
-    for most in 4, 32:  # each estimate is good enough to count more periods by
-        counts = np.rint(forward / period)
-        close = (counts > 0) & (counts <= most) & (np.abs(forward - counts * period) < 0.3 * period)
-        period = float(forward[close].sum() / counts[close].sum()) if close.any() else period
 
     def split(steps: np.ndarray, period: float) -> tuple[np.ndarray, np.ndarray]:
         counts = np.rint(steps / period) if period else np.zeros(len(steps))
@@ -71,9 +72,9 @@ def choose_clock(values: np.ndarray) -> Series | None:
 
     def cost(period: float) -> float:
         ticks, rest = split(some[some != 0], period)
-        return entropy(ticks) + entropy(rest)
+        return entropy(ticks) + entropy(rest) - (_PHASE_BITS if period else 0)
 
-    period = period if cost(period) < cost(0) + 0.1 else 0.0
+    period = min(_period(forward, 4), _period(forward, 40), 0.0, key=cost)
     ticks, rest = split(steps, period)
     moving, everywhere = ticks != 0, np.ones(len(values), bool)
     parts = (
@@ -81,6 +82,18 @@ def choose_clock(values: np.ndarray) -> Series | None:
         _rest(rest, moving),
     )
     return Series(Method.CLOCK, values, period=period, parts=parts)
+
+
+def _period(forward: np.ndarray, place: int) -> float:
+    """The period near the step that one in `place` of these sorted steps are below."""
+    usual = float(forward[len(forward) // place])
+    period = float(forward[np.abs(forward - usual) <= 0.3 * usual].mean())
+    for most in 4, 32:  # each estimate is good enough to count more periods by
+        counts = np.rint(forward / period)
+        close = (counts > 0) & (counts <= most) & (np.abs(forward - counts * period) < 0.3 * period)
+        if close.any():
+            period = float(forward[close].astype(np.float64).sum() / counts[close].sum())
+    return period
 
 
 def _rest(rest: np.ndarray, moving: np.ndarray) -> Series:

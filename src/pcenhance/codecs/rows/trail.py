@@ -1,0 +1,51 @@
+"""What the two ways of coding positions share. Axis 0 is z, and then come the horizontal axes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pcenhance.codecs.rows.lanes import Lanes
+from pcenhance.codecs.rows.neighbours import Search, skip_point
+from pcenhance.codecs.rows.numbers import Learners, code_number
+from pcenhance.jit import inlined
+from pcenhance.nn.range_coder import has_failed
+
+
+class Trail(NamedTuple):
+    """The positions so far, and the means to code more. Row 0 is known from the start."""
+
+    coders: tuple[np.ndarray, np.ndarray, np.ndarray]
+    learners: Learners
+    source: np.ndarray
+    """(3, rows) int64, which only an encoder reads."""
+    present: np.ndarray
+    values: np.ndarray  # (3, rows) int64
+    misses: np.ndarray  # (3, rows) float32
+    units: tuple[float, float, float]
+    """The length of a step on each axis, in the search's cells."""
+
+
+@inlined
+def code_axis(trail: Trail, axis: int, row: int, state: int, told: tuple[Lanes, ...]) -> float:
+    """Code one number, given the guesses, amounts and hints. Returns the surprise."""
+    base, value = trail.values[axis, row - 1], trail.source[axis, row]
+    trail.values[axis, row], trail.misses[axis, row], surprise = code_number(
+        trail.coders[axis], trail.learners, axis, row, state, base, told, value
+    )
+    return surprise
+
+
+@inlined
+def skipped(trail: Trail, search: Search, row: int) -> bool:
+    """Pass over a row that has no position."""
+    if trail.present[row]:
+        return False
+    for axis in range(3):
+        trail.values[axis, row] = trail.values[axis, row - 1]
+    skip_point(search, row)
+    return True
+
+
+@inlined
+def has_ended(trail: Trail) -> bool:
+    return has_failed(trail.coders[0]) | has_failed(trail.coders[1]) | has_failed(trail.coders[2])
