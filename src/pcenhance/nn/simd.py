@@ -150,7 +150,8 @@ def stack_bytes(context: Any, size: Any) -> Any:
     """The address of a constant number of aligned bytes, which last until the caller returns."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        space = cgutils.alloca_once(builder, ir.ArrayType(ir.IntType(8), size.literal_value))
+        with builder.goto_entry_block():  # `alloca_once` would add a store for every byte
+            space = builder.alloca(ir.ArrayType(ir.IntType(8), size.literal_value))
         space.align = VECTOR_BYTES
         return builder.ptrtoint(space, _I64)
 
