@@ -1,6 +1,8 @@
 """Streams of many chunks: boxes, columns, previews, damage and memory."""
 
+import gc
 import io
+import weakref
 from dataclasses import replace
 from fractions import Fraction
 
@@ -187,3 +189,14 @@ def test_a_chunk_may_depend_on_others(cloud, cut_into):
 def test_a_bad_request_is_refused(survey, how, cause):
     with pytest.raises(InputError, match=cause):
         pcenhance.open(encode(survey.take(slice(9)))).read(**how)
+
+
+def test_a_chunk_is_freed_as_soon_as_the_caller_lets_go(coded):
+    """Without the collector of cycles, which commands run rarely."""
+    gc.disable()
+    try:
+        chunks = pcenhance.open(coded[1], toolkit=Toolkit(threads=1)).chunks()
+        first = weakref.ref(next(chunks).xyz)
+        assert next(chunks) and next(chunks) and first() is None
+    finally:
+        gc.enable()

@@ -54,8 +54,8 @@ class Work:
     header: Header
     extent: Extent
     models: Models
-    mosaic: Callable[[Sequence[int]], Mosaic]
-    """The cells of some chunks."""
+    mosaic: Callable[["Work", Sequence[int]], Mosaic]
+    """Gives this work the cells of some chunks."""
     wanted: Collection[int] = ()
     """The columns that the caller will look at."""
     grid: Grid = field(default_factory=Grid)

@@ -35,7 +35,7 @@ class Halo(Tool):
         return cls(tuple(reader.number("number of a chunk", MAX_POINTS) for _ in range(count)))
 
     def run(self, work: Work) -> None:
-        work.halo = work.mosaic(self.chunks).around(work.tile)
+        work.halo = work.mosaic(work, self.chunks).around(work.tile)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
+from functools import partial
 
 import numpy as np
 
@@ -64,16 +65,17 @@ class ChunkDecoder:
         if (begun := self._begun.get(number)) is not None:
             return _forked(begun)
 
-        def mosaic(numbers: Sequence[int]) -> Mosaic:
-            with self._lock:
-                if numbers not in self._mosaics:
-                    self._begun.setdefault(number, _forked(work))
-                    tiles = [self._with_cells(other, toolkit).tile for other in numbers]
-                    self._mosaics[numbers] = Mosaic(tiles)
-            return self._mosaics[numbers]
+        mosaic = partial(self._mosaic, number, toolkit)
+        return Work(self._contents.header, chunk.extent, toolkit, mosaic, self._wanted)
 
-        work = Work(self._contents.header, chunk.extent, toolkit, mosaic, self._wanted)
-        return work
+    def _mosaic(self, own: int, toolkit: Toolkit, work: Work, numbers: Sequence[int]) -> Mosaic:
+        with self._lock:
+            if numbers not in self._mosaics:
+                self._begun.setdefault(own, _forked(work))
+                self._mosaics[numbers] = Mosaic(
+                    [self._with_cells(n, toolkit).tile for n in numbers]
+                )
+        return self._mosaics[numbers]
 
     def _with_cells(self, number: int, toolkit: Toolkit) -> Work:
         if number not in self._begun:
