@@ -38,12 +38,12 @@ def helper(function: Function) -> Function:
     It counts no references to its arguments, and has no wrapper for Python to call it by, which
     saves much of its compile time.
     """
-    return cast(Function, numba.jit(**_HELPER)(function))
+    return cast(Function, _Helper(function, targetoptions=dict(_HELPER)))
 
 
 def inlined(function: Function) -> Function:
     """A helper that is copied into each caller, for one whose arrays cost much to pass."""
-    return cast(Function, numba.jit(forceinline=True, **_HELPER)(function))
+    return cast(Function, _Helper(function, targetoptions={**_HELPER, "forceinline": True}))
 
 
 def inlined(function: Function) -> Function:
@@ -52,7 +52,13 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.jit(**options, **_OPTIONS)(function))
 
 
-class _Kernel(CPUDispatcher):
+class _Helper(CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Numba would compile another copy for each constant that a call passes."""
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+
+
+class _Kernel(_Helper):
     def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function, targetoptions={**_OPTIONS, "nogil": True})
         self._is_open = False

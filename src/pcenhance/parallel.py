@@ -5,6 +5,10 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TypeVar
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 def each_slice(rows: range, threads: int, work: Callable[[slice], object]) -> None:
@@ -58,3 +62,15 @@ class InOrder:
                 self._work(self._ready)
             finally:
                 self._turn.release()
+
+
+def side_by_side(here: Callable[[], A], beside: Callable[[], B], threads: int) -> tuple[A, B]:
+    """Two results that do not depend on each other. Each fills the cores that the other leaves.
+
+    Ctrl-C reaches only `here`, and then waits for `beside`, which must not wait for a program.
+    """
+    if threads < 2:
+        return here(), beside()
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(beside)
+        return here(), other.result()

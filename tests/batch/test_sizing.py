@@ -1,5 +1,6 @@
 import pytest
 
+from pcenhance import machine
 from pcenhance.batch import sizing
 from pcenhance.batch.jobs import Encode, Upsample
 from pcenhance.batch.tools import Tools
@@ -58,9 +59,9 @@ def test_a_containers_limits_count(monkeypatch, tmp_path, files):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(sizing, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(sizing, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(sizing, "available_cores", lambda: 64)
+    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(machine, "available_cores", lambda: 64)
     assert (sizing.usable_cores(), sizing.free_memory()) == (2, 5000)
 
 

@@ -17,9 +17,8 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.synchronize import Semaphore
 from typing import Any, NoReturn, TypeVar
 
-from pcenhance import compiling
+from pcenhance import compiling, own_process
 from pcenhance.batch.workers import Workers
-from pcenhance.garbage import collect_rarely
 
 T = TypeVar("T")
 _GRACE_SECONDS = 5  # for a worker that is told to stop inside a long compiled loop
@@ -85,7 +84,7 @@ def _ctrl_c_deferred() -> Iterator[None]:
 
 
 def _begin(lifeline: Connection, threads: int, announce: Callable[[], None]) -> None:
-    collect_rarely()
+    own_process.tune()
     compiling.when_compiling(announce)
     os.environ["OMP_NUM_THREADS"] = str(threads)  # libraries size their pools when they load
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means

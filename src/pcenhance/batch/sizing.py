@@ -1,19 +1,14 @@
 """How many files to work on at once on this machine."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
-
 from pcenhance.batch.jobs import Job, Upsample
-from pcenhance.threads import available_cores
+from pcenhance.machine import free_memory, usable_cores
 
 _TILE_BYTES = 1_700_000_000  # a worker's peak on a full tile of a sparse cloud
-_CGROUPS = Path("/sys/fs/cgroup")
-_OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 def share_cores(job: Job, sources: Sequence[Path], jobs: int | None) -> tuple[int, int]:
@@ -42,17 +37,6 @@ def with_device(job: Job, workers: int) -> Job:
     return job
 
 
-def usable_cores() -> int:
-    """A container sees every core of its host, whatever share of them it may use."""
-    quotas = [*_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
-    return min([available_cores(), *(math.ceil(quota / period) for quota, period in quotas)])
-
-
-def free_memory() -> int:
-    limits = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
-    return min([psutil.virtual_memory().available, *(limit for (limit,) in limits)])
-
-
 def _peak_memory(job: Job, sources: Sequence[Path]) -> int:
     sizes = {}
     for source in sources:
@@ -61,21 +45,3 @@ def _peak_memory(job: Job, sources: Sequence[Path]) -> int:
                 sizes[source] = source.stat().st_size
     points = job.points(max(sizes, key=sizes.__getitem__)) if sizes else 0
     return _TILE_BYTES + job.bytes_per_point * points
-
-
-def _limits(controller: str, *names: str) -> Iterator[list[int]]:
-    """The numbers in these files, for our control group and each above it that sets a limit.
-
-    Version 2 of Linux's control groups has one tree, whose controller is "".
-    """
-    with suppress(OSError):
-        for line in _OWN_CGROUPS.read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            if controller in controllers.split(","):
-                own = Path(group.lstrip("/"))
-                for folder in own, *own.parents:
-                    with suppress(OSError):
-                        files = [_CGROUPS / controller / folder / name for name in names]
-                        words = " ".join(file.read_text() for file in files).split()
-                        if all(word.isdigit() for word in words):  # not "max" or -1
-                            yield [int(word) for word in words]

@@ -7,10 +7,10 @@ from typing import NoReturn
 
 import click
 
+from pcenhance import own_process
 from pcenhance.cli import bench, common, decode, doctor, encode, info, train, upsample, verify, view
 from pcenhance.cli import eval as evaluate
 from pcenhance.errors import PcenhanceError
-from pcenhance.garbage import collect_rarely
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -24,7 +24,7 @@ for module in (encode, decode, verify, info, evaluate, view, bench, upsample, tr
 
 
 def main() -> NoReturn:
-    collect_rarely()
+    own_process.tune()
     # Being told to stop unwinds as Ctrl-C does, so that children and temporary files go too.
     signal.signal(signal.SIGTERM, lambda *_: _fail("terminated", 143))
     # Under nohup, a hang-up is to be ignored.

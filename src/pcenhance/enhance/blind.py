@@ -22,7 +22,7 @@ _CLOSED, _CLOSED_IF_NARROW = Fraction(3, 4), Fraction(2, 3)
 do above a scale of 1/2, where few voxels are in doubt."""
 _SURE = Fraction(3, 5)
 """The confidence below which holes outweigh strays, so that more points are better."""
-_POINTS_PER_DOUBT = Fraction(1, 3)
+_POINTS_PER_SHORTFALL = Fraction(1, 3)
 
 
 def is_surface(cells: poge.Cells) -> bool:
@@ -42,9 +42,9 @@ def voxels(ops: ExactOps, cells: poge.Cells) -> np.ndarray:
     """(K, 3) the likeliest voxels of a solid surface through the cells."""
     candidates = poge.predict(ops, cells, DENSITY_STEPS, poge.affordable_views(cells.scale))
     expected, confidence = expectation(candidates)
-    doubt = max(_SURE - confidence, Fraction(0))
-    ranking = candidates.ranked(int(doubt > 0 or 2 * cells.scale < 1), 0)
-    count = ranking.feasible(round(expected * (1 + _POINTS_PER_DOUBT * doubt)))
+    shortfall = max(_SURE - confidence, Fraction(0))
+    ranking = candidates.ranked(int(shortfall > 0 or 2 * cells.scale < 1), 0)
+    count = ranking.feasible(round(expected * (1 + _POINTS_PER_SHORTFALL * shortfall)))
     return poge.nearest_voxels(ranking.top(count))
 
 

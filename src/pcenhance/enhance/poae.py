@@ -1,5 +1,7 @@
 """PoAE: enhancing decoded colours. The encoder, which has the true ones, says how strongly."""
 
+from typing import Final
+
 import numpy as np
 
 from pcenhance.enhance import poae_network as network
@@ -11,8 +13,8 @@ from pcenhance.nn.exact import ExactOps
 Strengths = tuple[int, int]
 """For luma and chroma, in eighths of the network's residual, up to MAX_STRENGTH."""
 OFF: Strengths = (0, 0)
-MAX_STRENGTH = 15
-_TO_RGB = np.array([[1024, 0, 1613], [1024, -192, -479], [1024, 1900, 0]])  # BT.709 × 1024
+MAX_STRENGTH: Final = 15
+_TO_RGB: Final = np.array([[1024, 0, 1613], [1024, -192, -479], [1024, 1900, 0]])  # BT.709 × 1024
 _SAMPLE_VOXELS = 80_000
 _SAMPLE_BLOCK_BITS = 7
 _WORTHWHILE = 0.985  # of the error without PoAE; a smaller gain does not repay the time to decode

@@ -7,7 +7,7 @@ the differences between its blocks' mean colours, since that is where RAHT's err
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -16,9 +16,10 @@ from pcenhance.jit import kernel
 from pcenhance.nn.ops import LIMIT, ONE, Ops, Tensor
 from pcenhance.nn.unet import Stage, unet
 
-UNITS = 16
+UNITS: Final = 16
 """Units of YUV here, and of the network's residuals, in one 8-bit level."""
-_TO_YUV = np.array([[871, 2929, 296], [-469, -1579, 2048], [2048, -1860, -188]])  # BT.709 × 4096
+_TO_YUV: Final = np.array([[871, 2929, 296], [-469, -1579, 2048], [2048, -1860, -188]])
+"""BT.709 × 4096."""
 
 
 @dataclass(frozen=True)

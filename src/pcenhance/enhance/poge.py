@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Final
 
 import numpy as np
 
@@ -15,13 +16,17 @@ from pcenhance.jit import helper, kernel
 from pcenhance.lazy import lazy
 from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.ops import LIMIT
+from pcenhance.nn.tables import PROBABILITY_BITS
 
-SUBSTEPS = 16
+SUBSTEPS: Final = 16
 """Enhanced positions are in sixteenths of a voxel."""
-VIEWS = ((0, 1, 2), (1, 2, 0), (2, 0, 1), (2, 1, 0), (0, 2, 1), (1, 0, 2))
-_ABSENT = -(1 << 15)
-_BEST = (1 << 15) - 1
-_LEAST_LOGIT, _MOST_COVERING = -220, 4_000_000  # of the voxels that an even ranking considers
+VIEWS: Final = ((0, 1, 2), (1, 2, 0), (2, 0, 1), (2, 1, 0), (0, 2, 1), (1, 0, 2))
+_COUNT_BITS: Final = 8
+_EIGHTHS: Final = 8  # ranks for each step of a score; evenness counts in these
+# Of the voxels that an even ranking considers:
+_LEAST_LOGIT: Final = -220
+_MOST_COVERING: Final = 4_000_000
+_ABSENT, _BEST = -(1 << 15), (1 << 15) - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,19 +67,28 @@ class Candidates:
     def take(self, rows: np.ndarray) -> "Candidates":
         return Candidates(self.corners[rows], self.logits[rows], self.sigmoid)
 
+    def positions(self, chosen: np.ndarray, block: int) -> np.ndarray:
+        """In SUBSTEPS, of the cubes 2^block wide at some flat indices."""
+        positions = np.empty((len(chosen), 3), np.int64)
+        _positions(chosen, self.corners, self.logits, self.sigmoid, block, positions)
+        return positions
+
     def ranked(self, evenness: int, block: int) -> "Ranking":
         """`evenness` and `block` are described in `Choice`."""
         if 1 << block > self.logits.shape[1]:
             raise StreamError("the stream is damaged: it asks PoGE for cubes wider than a cell")
-        scores = _block_scores(self.logits, self.sigmoid, block) if block else self.logits
-        relative = _evened(scores.reshape(len(scores), -1), evenness if block else 0)
-        ranking = Ranking(self, block, relative.reshape(scores.shape))
+        scores = self.logits
+        if block:
+            scores = np.empty((len(scores), *[scores.shape[1] >> block] * 3), np.int16)
+            _block_scores(self.logits, self.sigmoid, block, scores)
+        ranking, flat = Ranking(self, block, np.empty_like(scores)), (len(scores), -1)
+        _evened(scores.reshape(flat), evenness if block else 0, ranking.scores.reshape(flat))
         return self._covering(ranking, evenness) if evenness and not block else ranking
 
     def _covering(self, plain: "Ranking", evenness: int) -> "Ranking":
-        likely = int(plain.at_least[_BEST - 8 * _LEAST_LOGIT])
+        likely = int(plain.at_least[_BEST - _EIGHTHS * _LEAST_LOGIT])
         chosen = plain.first(min(likely, _MOST_COVERING))
-        voxels = _positions(chosen, self.corners, self.logits, self.sigmoid, 0) // SUBSTEPS
+        voxels = self.positions(chosen, 0) // SUBSTEPS
         chances = self.sigmoid[self.logits.take(chosen) + LIMIT]
         taken = plain.scores.take(chosen) == _BEST
         scores = np.full_like(plain.scores, _ABSENT)
@@ -95,7 +109,9 @@ class Ranking:
     @lazy
     def at_least(self) -> np.ndarray:
         """How many candidates have each score or more, from _BEST down."""
-        return _at_least(self.scores.ravel())
+        counts = np.zeros(1 << 16, np.int64)
+        _count(self.scores.ravel(), counts)
+        return np.cumsum(counts)
 
     def feasible(self, count: int) -> int:
         """The nearest count that gives every cell a point and needs no more than there are."""
@@ -107,12 +123,13 @@ class Ranking:
             raise StreamError("the stream is damaged: it asks PoGE for an impossible point count")
         rank = int(np.searchsorted(self.at_least, count))
         ties = count - (int(self.at_least[rank - 1]) if rank else 0)
-        return _above(self.scores.ravel(), _BEST - rank, ties, count)
+        chosen = np.empty(count + 1, np.int64)
+        _above(self.scores.ravel(), _BEST - rank, ties, chosen)
+        return chosen[:-1]
 
     def top(self, count: int) -> np.ndarray:
         """(count, 3) positions in SUBSTEPS, each nearest to a different voxel."""
-        chosen, source = self.first(count), self.candidates
-        return _positions(chosen, source.corners, source.logits, source.sigmoid, self.block)
+        return self.candidates.positions(self.first(count), self.block)
 
 
 def affordable_views(scale: Fraction) -> int:
@@ -126,19 +143,23 @@ def predict(ops: ExactOps, cells: Cells, density: int, views: int) -> Candidates
     total: np.ndarray | int = 0
     for view, axes in enumerate(VIEWS[:views]):
         # Moving by whole periods of the cells' widths also changes how the U-Net groups them.
-        keys = morton.to_keys(xyz.take(axes, axis=1) + view * cells.scale.numerator)
-        order = np.argsort(keys)
+        moved = xyz.take(axes, axis=1) + view * cells.scale.numerator
+        keys, order = morton.sort(morton.to_keys(moved))
         densities = np.broadcast_to(density, len(keys))
-        logits = network.occupancy_logits(ops, shape, Level(keys[order]), cells.scale, densities)
+        logits = network.occupancy_logits(ops, shape, Level(keys), cells.scale, densities)
         slots = np.empty(logits.shape, np.int16)
         slots[order] = ops.output(logits)
         seen = Candidates.of(cells, slots, ops.model.tables["sigmoid"], axes)
+        if views == 1:
+            return seen
         total = total + seen.logits
     return replace(seen, logits=np.where(seen.logits == _ABSENT, seen.logits, total // views))
 
 
 def nearest_voxels(positions: np.ndarray) -> np.ndarray:
-    return (positions + SUBSTEPS // 2) // SUBSTEPS
+    voxels = positions + SUBSTEPS // 2
+    voxels //= SUBSTEPS
+    return voxels
 
 
 @kernel
@@ -152,32 +173,35 @@ def _by_voxel(
     logits: np.ndarray,
 ) -> None:
     across = logits.shape[1]
-    low, high = np.empty(3, np.int64), np.empty(3, np.int64)
     for cell in range(len(rows)):
-        for axis in range(3):
-            low[axis] = max(bounds[0, axis] - corners[cell, axis], 0)
-            high[axis] = min(bounds[1, axis] - corners[cell, axis] + 1, widths[cell, axis])
-        columns = table[widths[cell, 0], widths[cell, 1], widths[cell, 2]]
-        for x in range(low[0], high[0]):
-            for y in range(low[1], high[1]):
-                for z in range(low[2], high[2]):
-                    logits[cell, x, y, z] = slots[
-                        rows[cell], columns[(x * across + y) * across + z]
-                    ]
+        corner, width = corners[cell], widths[cell]
+        columns = table[width[0], width[1], width[2]]
+        x_start, x_stop = _inside(bounds[0, 0] - corner[0], bounds[1, 0] - corner[0], width[0])
+        y_start, y_stop = _inside(bounds[0, 1] - corner[1], bounds[1, 1] - corner[1], width[1])
+        z_start, z_stop = _inside(bounds[0, 2] - corner[2], bounds[1, 2] - corner[2], width[2])
+        for x in range(x_start, x_stop):
+            for y in range(y_start, y_stop):
+                for z in range(z_start, z_stop):
+                    column = columns[(x * across + y) * across + z]
+                    logits[cell, x, y, z] = slots[rows[cell], column]
+
+
+@helper
+def _inside(low: int, high: int, width: int) -> tuple[int, int]:
+    return max(low, 0), min(high + 1, width)
 
 
 @kernel
-def _block_scores(logits: np.ndarray, sigmoid: np.ndarray, shift: int) -> np.ndarray:
-    """Each cube's expected count of voxels, in 1/256 and up to 4."""
-    across = logits.shape[1]
-    size = across >> shift
-    scores = np.empty((len(logits), size, size, size), np.int16)
+def _block_scores(logits: np.ndarray, sigmoid: np.ndarray, shift: int, scores: np.ndarray) -> None:
+    """Each cube's expected count of voxels, in 1 / 2^_COUNT_BITS and up to LIMIT of those."""
+    size = scores.shape[1]
     for cell in range(len(logits)):
-        for index in range(size**3):
-            x, y, z = index // size**2, index // size % size, index % size
-            mass = _moments(logits, sigmoid, cell, x, y, z, shift)[0]
-            scores[cell, x, y, z] = min(mass >> 12, LIMIT) if mass else _ABSENT
-    return scores
+        for x in range(size):
+            for y in range(size):
+                for z in range(size):
+                    mass = _moments(logits, sigmoid, cell, x, y, z, shift)[0]
+                    count = min(mass >> PROBABILITY_BITS - _COUNT_BITS, LIMIT)
+                    scores[cell, x, y, z] = count if mass else _ABSENT
 
 
 @helper
@@ -196,46 +220,47 @@ def _moments(
 
 
 @kernel
-def _evened(scores: np.ndarray, evenness: int) -> np.ndarray:
-    result = np.empty_like(scores)
+def _evened(scores: np.ndarray, evenness: int, result: np.ndarray) -> None:
     for cell in range(len(scores)):
-        best = scores[cell].argmax()
-        for column in range(scores.shape[1]):
-            score = scores[cell, column]
-            even = 8 * score - evenness * scores[cell, best]
-            result[cell, column] = _ABSENT if score == _ABSENT else even
-        if scores[cell, best] != _ABSENT:
-            result[cell, best] = _BEST
-    return result
+        own, best = scores[cell], _ABSENT
+        for column in range(len(own)):
+            best = max(best, own[column])
+        for column in range(len(own)):
+            even = _EIGHTHS * own[column] - evenness * best
+            result[cell, column] = _ABSENT if own[column] == _ABSENT else even
+        for column in range(len(own) * (best != _ABSENT)):
+            if own[column] == best:
+                result[cell, column] = _BEST
+                break
 
 
 @kernel
-def _at_least(scores: np.ndarray) -> np.ndarray:
-    counts = np.zeros(1 << 16, np.int64)
-    for score in scores:
-        counts[_BEST - score] += 1
-    return np.cumsum(counts)
+def _count(scores: np.ndarray, counts: np.ndarray) -> None:
+    for index in range(len(scores)):
+        counts[np.uint16(_BEST - scores[index])] += 1
 
 
 @kernel
-def _above(scores: np.ndarray, threshold: int, ties: int, count: int) -> np.ndarray:
-    chosen = np.empty(count, np.int64)
+def _above(scores: np.ndarray, threshold: int, ties: int, chosen: np.ndarray) -> None:
+    """`chosen` has one entry to spare, so that no branch is needed."""
     found = 0
     for index in range(len(scores)):
-        if scores[index] > threshold or (scores[index] == threshold and ties > 0):
-            ties -= scores[index] == threshold
-            chosen[found] = index
-            found += 1
-    return chosen
+        tied = (scores[index] == threshold) & (ties > 0)
+        chosen[np.uint64(found)] = index
+        found, ties = found + ((scores[index] > threshold) | tied), ties - tied
 
 
 @kernel
 def _positions(
-    chosen: np.ndarray, corners: np.ndarray, logits: np.ndarray, sigmoid: np.ndarray, shift: int
-) -> np.ndarray:
-    bits = (logits.shape[1] > 2) + (logits.shape[1] > 4) + 1 - shift  # of a cube's coordinate
+    chosen: np.ndarray,
+    corners: np.ndarray,
+    logits: np.ndarray,
+    sigmoid: np.ndarray,
+    shift: int,
+    positions: np.ndarray,
+) -> None:
+    bits = morton.highest_bit(logits.shape[1]) - shift  # of a cube's coordinate
     mask = (1 << bits) - 1
-    positions = np.empty((len(chosen), 3), np.int64)
     for row in range(len(chosen)):
         index = chosen[row]
         cell, x, y, z = (
@@ -244,13 +269,14 @@ def _positions(
             index >> bits & mask,
             index & mask,
         )
+        offsets = x * SUBSTEPS, y * SUBSTEPS, z * SUBSTEPS
         if shift:
             mass, x, y, z = _moments(logits, sigmoid, cell, x, y, z, shift)
-            for axis, total in enumerate((x, y, z)):
-                positions[row, axis] = (total * SUBSTEPS + mass // 2) // mass
-        else:
-            for axis, offset in enumerate((x, y, z)):
-                positions[row, axis] = offset * SUBSTEPS
+            half = mass // 2
+            offsets = (
+                (x * SUBSTEPS + half) // mass,
+                (y * SUBSTEPS + half) // mass,
+                (z * SUBSTEPS + half) // mass,
+            )
         for axis in range(3):
-            positions[row, axis] += corners[cell, axis] * SUBSTEPS
-    return positions
+            positions[row, axis] = corners[cell, axis] * SUBSTEPS + offsets[axis]

@@ -7,7 +7,6 @@ import numpy as np
 
 from pcenhance.enhance.choice import Choice
 from pcenhance.enhance.poge import SUBSTEPS, Candidates, Ranking, nearest_voxels
-from pcenhance.enhance.poge import affordable_views as affordable_views
 from pcenhance.grid.nearest import Nearest, squared_distances
 
 ALL = 100_000

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from pcenhance.nn.ops import ONE, Ops, Tensor
 from pcenhance.nn.tables import log2_fixed
 from pcenhance.nn.unet import Stage, pt_block, unet
 
-MIN_SCALE = Fraction(1, 8)
-DENSITY_STEPS = 8
+MIN_SCALE: Final = Fraction(1, 8)
+DENSITY_STEPS: Final = 8
 """Steps of the signalled density for each doubling."""
-MAX_DENSITY = 63
+MAX_DENSITY: Final = 63
 
 
 @dataclass(frozen=True)

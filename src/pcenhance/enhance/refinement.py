@@ -6,6 +6,7 @@ look at everything gives the logits that Top-K ranks.
 """
 
 from fractions import Fraction
+from typing import Final
 
 import numpy as np
 
@@ -18,8 +19,8 @@ from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.ops import LIMIT, ONE, Ops, Tensor
 from pcenhance.nn.tables import PROBABILITY_BITS
 
-SCALE = Fraction(1, 2)
-_DOUBTS = {1 / 2: 0, 2 / 3: 32, 7 / 8: 84, 0.97: 256, 0.995: LIMIT + 1}
+SCALE: Final = Fraction(1, 2)
+_THRESHOLDS = {1 / 2: 0, 2 / 3: 32, 7 / 8: 84, 0.97: 256, 0.995: LIMIT + 1}
 
 
 def suits(voxels: np.ndarray) -> bool:
@@ -28,8 +29,8 @@ def suits(voxels: np.ndarray) -> bool:
 
 
 def doubt_for(scale: Fraction) -> int:
-    """What stands in for a scale. A bit is coded if its logit is nearer to 0 than the doubt."""
-    return round(np.interp(float(scale), list(_DOUBTS), list(_DOUBTS.values())))
+    """What stands in for a scale. The *doubt* is how near to 0 a logit must be for a coded bit."""
+    return round(np.interp(float(scale), list(_THRESHOLDS), list(_THRESHOLDS.values())))
 
 
 def refine(

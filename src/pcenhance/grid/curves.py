@@ -1,10 +1,12 @@
 """The four space-filling curves along which PT blocks cut a cloud into patches."""
 
+from typing import Final
+
 import numpy as np
 
 from pcenhance.grid import morton
 
-CURVES = 4
+CURVES: Final = 4
 
 
 def curve_order(keys: np.ndarray, curve: int) -> np.ndarray:

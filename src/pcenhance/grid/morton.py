@@ -4,12 +4,14 @@ A key interleaves 21 bits of each coordinate, x highest, so `key >> 3` is the pa
 `key & 7` is the child's place in it, 4x + 2y + z.
 """
 
+from typing import Final
+
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
 from pcenhance.jit import helper, kernel
 
-BITS = 21
+BITS: Final = 21
 EXTENT = 1 << BITS
 _SIDE_BY_SIDE = 256
 
@@ -87,7 +89,7 @@ def sort(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if (keys[1:] >= keys[:-1]).all():
         return keys, np.arange(len(keys))
     bits = len(keys).bit_length()
-    if int(keys.max()).bit_length() + bits > 63:
+    if keys.min() < 0 or int(keys.max()).bit_length() + bits > 63:
         order = np.argsort(keys)
         return keys[order], order
     # Sorting values is several times quicker than `argsort`, so each key carries its row.

@@ -46,7 +46,7 @@ class Nearest:
 
     def _search(self, xyz: np.ndarray, most: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
         keys, order, points = self._sorted(xyz)
-        squares, ties = np.empty(len(xyz), np.int64), np.full((len(xyz), most), -1, np.int32)
+        squares, ties = np.empty(len(xyz), np.int64), np.empty((len(xyz), most), np.int32)
 
         def search(rows: slice) -> None:
             first = int(np.searchsorted(self._keys[:-1], keys[rows.start]))
@@ -61,8 +61,8 @@ class Nearest:
         points, keys = np.empty((len(xyz), 3), np.int32), np.empty(len(xyz), np.int64)
         flat = np.ascontiguousarray(xyz, np.int64).ravel()
         _from_corner(flat, tuple(self._corner.tolist()), self._shift, points.ravel(), keys)
-        keys, order = morton.sort(keys)
-        return keys, order, points.take(order, axis=0)
+        ordered, order = morton.sort(keys)
+        return ordered, order, points if ordered is keys else points.take(order, axis=0)
 
 
 @kernel
@@ -155,8 +155,8 @@ def _search(
         x, y, z, own = queries[query, 0], queries[query, 1], queries[query, 2], order[query]
         if (points[near, 0] == x) & (points[near, 1] == y) & (points[near, 2] == z):
             squares[own] = 0
-            if most:
-                ties[own, 0] = rows[near]
+            for place in range(most):
+                ties[own, place] = -1 if place else rows[near]
             continue
         best, tied, searched = 1 << 62, 0, np.uint32(leaves[near])
         waiting[0], depth = searched, 1
@@ -194,7 +194,7 @@ def _search(
                     value - nodes[searched, _CELL + axis],
                     nodes[searched, _CELL + 3 + axis] - value,
                 )
-            if searched == 0 or max(room + 1, 0) ** 2 >= best + slack:
+            if searched == 0 or max(room + 1, 0) * (room + 1) >= best + slack:
                 break
             waiting[0], depth = (searched - 1 ^ 1) + 1, 1
             searched = np.uint32(nodes[searched, _PARENT])

@@ -13,7 +13,7 @@ _FEWEST_ROWS = 2 * PATCH_LIMIT  # that are worth waking a thread for
 
 class CpuDevice:
     name = "cpu"
-    most_rows = 16 * PATCH_LIMIT
+    most_rows = 24 * PATCH_LIMIT
     """In a slice, whose features should stay in cache."""
 
     def __init__(self, threads: int) -> None:

@@ -8,12 +8,14 @@ Nothing here raises. A decoder that meets impossible data, or runs out of it, go
 values that are in range, and `has_failed` tells the loop to stop.
 """
 
+from typing import Final
+
 import numpy as np
 
 from pcenhance.jit import helper
 from pcenhance.nn.tables import PROBABILITY_BITS
 
-TOTAL_BITS = 24
+TOTAL_BITS: Final = 24
 TOTAL = 1 << TOTAL_BITS
 """What the frequencies of a symbol's values add up to."""
 

@@ -105,12 +105,15 @@ class _Code:
 
     def accumulate(self, totals: Tile, inputs: Sequence[Any], weights: Any, pair: Any) -> None:
         """Add the products of one pair of each row's inputs, and their weights, to its sums."""
-        wide, width = ir.VectorType(_I32, 2 * LANES), len(totals[0])
-        line = self.vectors(self.at(weights, pair, width * VECTOR_BYTES), width, _PAIRS)
-        for sums, start in zip(totals, inputs, strict=True):
-            x = self.bitcast(self.splat(self.read(self.at(start, pair, 4), _I32)), _PAIRS)
-            for total, weight in zip(sums, line, strict=True):
-                products = self.mul(self.sext(x, wide), self.sext(weight, wide))
+        wide, line = (
+            ir.VectorType(_I32, 2 * LANES),
+            self.at(weights, pair, len(totals[0]) * VECTOR_BYTES),
+        )
+        pairs = [self.splat(self.read(self.at(start, pair, 4), _I32)) for start in inputs]
+        for vector, column in enumerate(zip(*totals, strict=True)):
+            weight = self.sext(self.read(self.at(line, vector, VECTOR_BYTES), _PAIRS), wide)
+            for total, x in zip(column, pairs, strict=True):
+                products = self.mul(self.sext(self.bitcast(x, _PAIRS), wide), weight)
                 halves = (_SUMS(list(range(first, 2 * LANES, 2))) for first in (0, 1))
                 both = self.add(*(self.shuffle_vector(products, products, half) for half in halves))
                 self.store(self.add(self.load(total), both), total)

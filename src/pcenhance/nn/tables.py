@@ -1,15 +1,17 @@
 """The look-up tables that every weights file carries. Made at export, never at inference."""
 
+from typing import Final
+
 import numpy as np
 
 from pcenhance.nn.ops import LIMIT, ONE
 
-SOFTMAX_BITS = 14
+SOFTMAX_BITS: Final = 14
 SOFTMAX_STEPS = 32
 """Entries of the softmax table for each factor of e."""
-SCORE_BITS = 9
+SCORE_BITS: Final = 9
 """From QKᵀ, which is in 1 / ONE² and is to be divided by √HEAD_WIDTH, to entries of that table."""
-PROBABILITY_BITS = 20
+PROBABILITY_BITS: Final = 20
 
 
 def make_tables() -> dict[str, np.ndarray]:

@@ -70,6 +70,7 @@ class Window:
         if len(voxels) == len(self.cells.own):  # the cells are denser, so colour costs less on them
             voxels = scaling.cells_of(voxels, self.cells.scale)
         voxels -= morton.low_corner(voxels)
-        keys = morton.to_keys(voxels)
-        order = np.argsort(keys)
-        return Placed(keys[order], positions.take(order, axis=0) + self.first_voxel * SUBSTEPS)
+        keys, order = morton.sort(morton.to_keys(voxels))
+        ordered = positions.take(order, axis=0)
+        ordered += self.first_voxel * SUBSTEPS
+        return Placed(keys, ordered)

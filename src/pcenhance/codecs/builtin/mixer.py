@@ -200,7 +200,8 @@ def _learn_weights(
     """A normalised gradient step. All that is cast to 32 bits fits them, for a rate below 64."""
     energy, features = _LEAST_ENERGY, inputs[row, 1:]
     for column in range(len(features)):
-        energy += np.int32(_centred(features, weights, column) ** 2)
+        centred = _centred(features, weights, column)
+        energy += np.int32(centred * centred)
     gain = np.int64(np.floor((push << _FRACTION_BITS + ONE_BITS - _RATE_BITS) / energy))
     for column in range(len(features)):
         centred = _centred(features, weights, column)

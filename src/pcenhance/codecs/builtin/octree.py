@@ -23,6 +23,10 @@ _LONELY_LEVELS: Final = 3
 """A node with no neighbours for this many levels may give its one voxel's position outright."""
 _PRIORS: Final = (60, 60, 60, 60, 60, 12, 12, 12)
 _RATE: Final = 36
+_TABLE_BITS: Final = 20
+_FLAG_PRIORS: Final = (1,)
+_FLAG_RUN: Final = 32
+_FLAG_TABLE_BITS: Final = 8
 _LANES: Final = 128
 _LANE_LENGTH: Final = 48
 _CONFIDENCE_BITS: Final = 5  # dropped from a logit to make a context of it
@@ -63,9 +67,15 @@ class _Walk:
         sigmoid = ops.model.tables["sigmoid"]
         features = self.shape.summary
         self.children = Mixer(
-            sigmoid, _PRIORS, run=_LANES, table_bits=20, sets=8, features=features, rate=_RATE
+            sigmoid,
+            _PRIORS,
+            run=_LANES,
+            table_bits=_TABLE_BITS,
+            sets=8,
+            features=features,
+            rate=_RATE,
         )
-        self.singles = Mixer(sigmoid, [1], run=32, table_bits=8)
+        self.singles = Mixer(sigmoid, _FLAG_PRIORS, run=_FLAG_RUN, table_bits=_FLAG_TABLE_BITS)
 
     def run(self, coarser: int = 0) -> np.ndarray:
         """The nodes that many levels above the voxels."""

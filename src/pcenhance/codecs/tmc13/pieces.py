@@ -60,8 +60,7 @@ def ordered_colours(voxels: np.ndarray, points: Points, origin: np.ndarray | int
     """The colours of a reconstruction in the order of `voxels`, which it must match exactly."""
     xyz = points.xyz.astype(np.int64)
     xyz += origin
-    keys = morton.to_keys(xyz)
-    order = np.argsort(keys, kind="stable")  # a merge sort, quick on the octree's long runs
-    if points.rgb is None or not np.array_equal(keys[order], voxels):
+    keys, order = morton.sort(morton.to_keys(xyz))
+    if points.rgb is None or not np.array_equal(keys, voxels):
         raise Tmc13Error("tmc3 did not return a colour for each voxel it was given")
     return points.rgb.take(order, axis=0)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import BinaryIO
 
 import numpy as np
@@ -17,6 +17,7 @@ from pcenhance.grid.nearest import squared_distances
 from pcenhance.grid.rows import distinct_rows
 from pcenhance.grid.tiles import CoarseTile
 from pcenhance.grid.voxelising import INTEGERS, Grid
+from pcenhance.parallel import side_by_side
 from pcenhance.pipeline import closeness
 from pcenhance.pipeline.closeness import Distances
 from pcenhance.pipeline.describing import Description
@@ -188,17 +189,22 @@ class Resampler:
         if refines and refinement.suits(source.merged.voxels):
             scale, doubt = refinement.SCALE, refinement.doubt_for(scale)
         tile = CoarseTile.of(scaling.cells_of(source.distinct_voxels, scale))
-        geometry = cell_tools(tile, scale, grid, self.task.codec, toolkit)
-        found: tuple[Tool, Placed] | None = None
-        if enhanced and (doubt is not None or not self.skips_poge):
-            mirror = _mirror(source, region, scale)
-            window = Window.of(tile, mirror.cells(tile), scale, grid)
-            if doubt is not None:
-                found = placing.refined(window, source, doubt, toolkit)
-            else:
-                found = placing.enhanced(window, source, self.thrifty, toolkit)
-            geometry += [mirror] if found and mirror.faces else []
-        tool, placed = found or (Middles(), Placed.in_middles(tile, scale, grid))
+
+        def place() -> tuple[list[Tool], Placed]:
+            if enhanced and (doubt is not None or not self.skips_poge):
+                found: tuple[Tool, Placed] | None
+                mirror = _mirror(source, region, scale)
+                window = Window.of(tile, mirror.cells(tile), scale, grid)
+                if doubt is not None:
+                    found = placing.refined(window, source, doubt, toolkit)
+                else:
+                    found = placing.enhanced(window, source, self.thrifty, toolkit)
+                if found:
+                    return [mirror, found[0]] if mirror.faces else [found[0]], found[1]
+            return [Middles()], Placed.in_middles(tile, scale, grid)
+
+        cells = partial(cell_tools, tile, scale, grid, self.task.codec, toolkit)
+        geometry, (placers, placed) = side_by_side(cells, place, toolkit.threads)
 
         rgb = rgb8 = preview = None
         if source.cloud.rgb is not None:
@@ -220,7 +226,14 @@ class Resampler:
             )
         extent = Extent(len(placed.voxels), source.box)
         shaped = Shaped(
-            extent, [*geometry, tool], placed.voxels, rgb, survey.colours, others, checked, preview
+            extent,
+            [*geometry, *placers],
+            placed.voxels,
+            rgb,
+            survey.colours,
+            others,
+            checked,
+            preview,
         )
         if grid.whole and grid.lattice == INTEGERS:
             squares = squared_distances(

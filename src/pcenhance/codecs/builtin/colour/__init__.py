@@ -1,6 +1,6 @@
 """The built-in codec's colour: RAHT with a learned predictor, or lossless prediction.
 
-`docs/builtin-colour.md` gives the method and the bit layout.
+`docs/format/colour.md` gives the method and the bit layout.
 """
 
 import numpy as np

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Final
 
 import numpy as np
 
@@ -10,12 +11,14 @@ from pcenhance.grid import morton
 from pcenhance.grid.levels import CENTRE, Level
 from pcenhance.nn.exact import ExactOps
 
-_HEAVY_VOXELS = 8  # a level with this many voxels for each block can afford the heavy network
-_LONELY = 64  # where fewer than one parent in this many is a block, neighbours are not looked for
+_HEAVY_VOXELS: Final = 8
+"""A level with this many voxels for each block can afford the heavy network."""
+_LONELY: Final = 64
+"""Where fewer than one parent in this many is a block, neighbours are not looked for."""
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class OpenLevel:
     """One octree level on its way to being decoded. A block is a parent of several children."""
 
     level: Level
@@ -59,7 +62,7 @@ class Split:
 class Pass:
     """Blocks that are predicted together, and then coded together."""
 
-    split: Split
+    split: OpenLevel
     blocks: np.ndarray  # (n,) rows of the parents
     members: np.ndarray  # (n, 8) rows of their children, as oriented; -1 for none
     slots: np.ndarray  # (n,) see `haar.SLOT_MASKS`
@@ -106,7 +109,7 @@ class Descent:
         if self._sums is not None:
             totals = np.diff(self._sums.take(bounds, axis=0), axis=0)
             truth = (totals // np.diff(bounds)[:, None] if height else totals).astype(np.int32)
-        split = Split(
+        split = OpenLevel(
             level,
             height,
             heavy=len(blocks) * _HEAVY_VOXELS <= len(self._voxels),
@@ -136,7 +139,7 @@ class Descent:
                 self._reconstruct(batch)
         self.colours = split.nodes
 
-    def _predict(self, split: Split, blocks: np.ndarray) -> Pass:
+    def _predict(self, split: OpenLevel, blocks: np.ndarray) -> Pass:
         count = len(blocks)
         batch = Pass(
             split,

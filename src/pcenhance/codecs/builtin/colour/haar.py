@@ -5,15 +5,17 @@ two groups of children, and exists only if both hold voxels. Coefficients are (n
 channel, in 1 / STEP of a quantiser step. Means are (n, 8, 3), and `weights` (n, 8) counts voxels.
 """
 
+from typing import Final
+
 import numpy as np
 
 from pcenhance.jit import helper, kernel
 
-STEP = 256
-_SHARE_BITS = 20
-_GAIN_BITS = 12
-_LARGEST = 1 << 27  # far above any real difference; it keeps damaged data from overflowing
-_PAIRS = np.array([(0, 1), (2, 3), (4, 5), (6, 7), (0, 2), (4, 6), (0, 4)])  # along z, y, then x
+STEP: Final = 256
+_SHARE_BITS: Final = 20
+_GAIN_BITS: Final = 12
+_LARGEST: Final = 1 << 27  # far above any real difference; it keeps damaged data from overflowing
+_PAIRS: Final = np.array([(0, 1), (2, 3), (4, 5), (6, 7), (0, 2), (4, 6), (0, 4)])  # z, y, then x
 
 
 def _slot_masks() -> np.ndarray:

@@ -4,18 +4,24 @@ The channels are G, R - G and B - G. Each starts from a distance-weighted mean o
 neighbours, and normalised least mean squares (LMS) corrects that.
 """
 
+from typing import Final
+
 import numpy as np
 
 from pcenhance.grid import morton
 from pcenhance.grid.levels import CENTRE, Level, cube
 from pcenhance.jit import kernel
 
-_ORDER = np.array([1, 0, 2])  # of R, G and B
-_SURFACE = 1.5  # children a parent, at the level where neighbours begin to touch
-_INPUT_BITS = 4
-_WEIGHT_BITS = 20
-_WEIGHT_BOUND = 4 << _WEIGHT_BITS
-_SLOWNESS = 8  # a voxel moves its own prediction by about 2^-_SLOWNESS of its error, in each set
+_ORDER: Final = np.array([1, 0, 2])  # of R, G and B
+_SURFACE: Final = 1.5  # children a parent, at the level where neighbours begin to touch
+_INPUT_BITS: Final = 4
+_WEIGHT_BITS: Final = 20
+_WEIGHT_BOUND: Final = 4 << _WEIGHT_BITS
+_SLOWNESS: Final = 8  # in each set, a voxel moves its prediction by about its error / 2^this
+_GAIN_BITS: Final = 16
+_LEAST_ENERGY: Final = 16 << 2 * _INPUT_BITS
+_SHARE_BITS: Final = 24
+_FARTHEST: Final = 4096  # a squared distance, in sixteenths of a cell's
 # The weights: one for each neighbour's value, one for its error, and two for each earlier channel.
 _ERRORS, _CHANNELS, _TAPS = 27, 54, 58
 # Which of the six face neighbours are known picks a set of weights; set 0 is added to all.
@@ -69,7 +75,7 @@ def run(
             other, squared = known[at, 1], 0
             for axis in range(3):
                 squared += (xyz[other, axis] - xyz[row, axis]) ** 2
-            share = (1 << 24) // min((squared << 4 >> 2 * height) + 4, 4096) ** 2
+            share = (1 << _SHARE_BITS) // min((squared << 4 >> 2 * height) + 4, _FARTHEST) ** 2
             total += share
             for channel in range(3):
                 means[channel] += share * values[other, channel]
@@ -81,7 +87,7 @@ def run(
             for at in range(count):
                 inputs[2 * at] = (values[known[at, 1], channel] << _INPUT_BITS) - mean
                 inputs[2 * at + 1] = values[known[at, 1], 3 + channel]
-            mixed, energy = 0, 16 << 2 * _INPUT_BITS
+            mixed, energy = 0, _LEAST_ENERGY
             for at in range(used):
                 both = weights[0, channel, taps[at]] + weights[1 + faces, channel, taps[at]]
                 mixed += both * inputs[at]
@@ -99,9 +105,9 @@ def run(
             error = (np.int64(rgb[row, part]) << _INPUT_BITS) - fine
             values[row, channel], values[row, 3 + channel] = rgb[row, part] - base, error
 
-            gain = (error << _WEIGHT_BITS + 16 - _SLOWNESS) // energy
+            gain = (error << _WEIGHT_BITS + _GAIN_BITS - _SLOWNESS) // energy
             for at in range(used):
-                change = gain * inputs[at] + (1 << 15) >> 16
+                change = gain * inputs[at] + (1 << _GAIN_BITS - 1) >> _GAIN_BITS
                 for chosen in (0, 1 + faces):
                     weight = weights[chosen, channel, taps[at]] + change
                     weights[chosen, channel, taps[at]] = min(

@@ -15,12 +15,17 @@ from pcenhance.grid.levels import cube
 from pcenhance.jit import kernel
 from pcenhance.nn.entropy import Coder
 
-_ROUNDS = 32  # round t has every voxel whose row is t modulo this
-_FLOORS = np.array([0, 1, 2, 3, 4, 5, 7, 10, 14, 20, 28, 40, 56, 80, 129])
+_ROUNDS: Final = 32  # round t has every voxel whose row is t modulo this
+_FLOORS: Final = np.array([0, 1, 2, 3, 4, 5, 7, 10, 14, 20, 28, 40, 56, 80, 129])
 """The least magnitude of each rank. The last entry only closes the rank before it."""
-_CLOSENESS = np.array([0, 4, 2, 1])[np.abs(cube(-1, 1)).sum(axis=1)]
+_CLOSENESS: Final = np.array([0, 4, 2, 1])[np.abs(cube(-1, 1)).sum(axis=1)]
 _PRIORS: Final = (3, 8, 8, 8)
-_SIGN = 15  # in place of a rung
+_RUN: Final = 512
+_TABLE_BITS: Final = 18
+_RUNG_LOGIT: Final = 12  # taken off the prior logit on each rung
+_EARLIER_VOXELS: Final = 12  # whose magnitudes make the wide mean
+_WIDE_WEIGHT: Final = 6  # of that mean, beside the neighbours' closeness
+_SIGN: Final = 15  # in place of a rung
 
 
 def code(
@@ -33,7 +38,7 @@ def code(
     state = morton.to_xyz(voxels), table, height, colours, residuals
     if rgb is not None:
         lms.run(*state, False)
-    mixer = Mixer(sigmoid, _PRIORS, run=512, table_bits=18)
+    mixer = Mixer(sigmoid, _PRIORS, run=_RUN, table_bits=_TABLE_BITS)
     for turn in range(min(_ROUNDS, len(voxels))):
         around, current = _surroundings(residuals, table, turn), residuals[turn::_ROUNDS]
         for channel in range(3):
@@ -61,7 +66,7 @@ def _code_values(
     rows = np.arange(len(logits))
     for rung in range(len(_FLOORS) - 2):
         bits = None if sizes is None else sizes[rows] >= _FLOORS[rung + 1]
-        rows = rows[decide(rung, rows, logits[rows] - 12 * rung, bits)]
+        rows = rows[decide(rung, rows, logits[rows] - _RUNG_LOGIT * rung, bits)]
         ranks[rows] += 1
     result, widths = _FLOORS[ranks], np.diff(_FLOORS)[ranks]
     rows = np.flatnonzero(widths > 1)
@@ -96,14 +101,16 @@ def _surroundings(residuals: np.ndarray, table: np.ndarray, turn: int) -> np.nda
             total += closeness
             for channel in range(3):
                 around[at, channel] += closeness * abs(residuals[table[row, known[index]], channel])
-        before = min(turn, 12)
+        before = min(turn, _EARLIER_VOXELS)
         for channel in range(3):
             wide = 0
             for other in range(row - before, row):
                 wide += abs(residuals[other, channel])
             wide = (16 * wide + 16) // (before + 1)
             around[at, 3 + channel] = wide
-            around[at, channel] = (16 * around[at, channel] + 6 * wide) // (total + 6)
+            around[at, channel] = (16 * around[at, channel] + _WIDE_WEIGHT * wide) // (
+                total + _WIDE_WEIGHT
+            )
     return around
 
 

@@ -12,7 +12,11 @@ from pcenhance.nn.entropy import Coder
 from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.ops import LIMIT
 
-_FINEST_MEAN, _COARSEST_MEAN = 1 << space.FRACTION - 3, 4 << space.FRACTION
+_FINEST_MEAN: Final = 1 << space.FRACTION - 3
+_COARSEST_MEAN: Final = 4 << space.FRACTION
+_RUN: Final = 512
+_TABLE_BITS: Final = 16
+_HEIGHT_STRIDE: Final = 256  # above any column, so that each level has contexts of its own
 _PRIORS: Final = (20, 20, 20)
 
 
@@ -21,7 +25,7 @@ def code(
 ) -> np.ndarray:
     """Encode `rgb`, or decode if it is `None`, and return the decoded colours."""
     descent = begin(ops, coder, voxels, rgb, qp)
-    mixer = Mixer(ops.model.tables["sigmoid"], _PRIORS, run=512, table_bits=16)
+    mixer = Mixer(ops.model.tables["sigmoid"], _PRIORS, run=_RUN, table_bits=_TABLE_BITS)
     for batch in descent:
         _code_pass(coder, mixer, batch, None if rgb is None else batch.levels)
     return space.to_rgb(descent.colours)
@@ -48,7 +52,7 @@ def _code_pass(coder: Coder, mixer: Mixer, batch: Pass, levels: np.ndarray | Non
     def decide(rows: np.ndarray, columns: np.ndarray, bits: np.ndarray | None) -> np.ndarray:
         parts = outputs[columns + batch.outputs.shape[1] * rows[:, None]]
         logits = (parts[:, 0] + parts[:, 1] + parts[:, 2]).clip(-LIMIT, LIMIT)
-        return mixer.code(coder, logits, columns + 256 * height, bits)
+        return mixer.code(coder, logits, columns + _HEIGHT_STRIDE * height, bits)
 
     blocks, indices, ranks = symbols.code_ranks(decide, batch.slots, levels)
     values = None if levels is None else levels[blocks, indices]

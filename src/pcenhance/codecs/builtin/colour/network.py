@@ -1,12 +1,13 @@
 """The network that predicts a block's children and its coefficients' probabilities."""
 
 from dataclasses import dataclass
+from typing import Final
 
 import numpy as np
 
 from pcenhance.nn.ops import Ops, Tensor
 
-UNIT = 256
+UNIT: Final = 256
 """The output that stands for 1, in every column before the logits."""
 
 # The first output column of each part.

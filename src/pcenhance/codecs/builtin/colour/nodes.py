@@ -16,7 +16,8 @@ from pcenhance.codecs.builtin.colour.network import CORRECTIONS, SHIFT, UNIT
 from pcenhance.codecs.builtin.colour.space import HIGH, LOW
 from pcenhance.grid.levels import CENTRE, PLACES
 from pcenhance.grid.morton import highest_bit
-from pcenhance.jit import helper, kernel
+from pcenhance.jit import helper, inlined, kernel
+from pcenhance.prefetch import prefetch
 
 # Columns 0 to 2 are the mean Y, U and V.
 CHANGE = 3  # (2,) the log size, in steps, of the decoded change to luma and to chroma
@@ -27,7 +28,8 @@ ROOT_BITS: Final = 6
 
 # For each child, the eight parents round the corner that it touches, and their trilinear shares.
 _CORNERS = (((2 * PLACES[:, None] - 1) * PLACES + 1) @ (9, 3, 1)).astype(np.uint8)
-_TRILINEAR = 3 ** (3 - PLACES.sum(axis=1))
+_TRILINEAR: Final = 3 ** (3 - PLACES.sum(axis=1))
+_AHEAD = 8  # blocks, whose children are sent for
 
 
 @helper
@@ -110,6 +112,12 @@ def _floor(value: int, divisor: int) -> int:
     return np.int64(np.floor(value / divisor))
 
 
+@inlined
+def _send_for(nodes: np.ndarray, members: np.ndarray, row: int) -> None:
+    for place in range(8 * (row < len(members))):
+        prefetch(np.int64(nodes.ctypes.data) + max(members[row, place], 0) * nodes.strides[0])
+
+
 @kernel
 def predict(
     nodes: np.ndarray, members: np.ndarray, outputs: np.ndarray, scales: np.ndarray
@@ -118,6 +126,7 @@ def predict(
     means = np.empty((len(members), 8, 3), np.int32)
     weights = np.empty((len(members), 8), np.int32)
     for row in range(len(members)):
+        _send_for(nodes, members, row + _AHEAD)
         total = 0
         for place in range(8):
             weights[row, place] = nodes[members[row, place], WEIGHT] * (members[row, place] >= 0)
@@ -142,6 +151,7 @@ def settle(
 ) -> None:
     """Store predicted `means` plus decoded `changes`."""
     for row in range(len(members)):
+        _send_for(nodes, members, row + _AHEAD)
         for place in range(8):
             child = members[row, place]
             if child < 0:

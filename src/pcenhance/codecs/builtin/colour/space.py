@@ -4,19 +4,21 @@ Chroma is stretched by 2^(1/3), so that one step serves all three channels as TM
 a chroma QP offset of -2.
 """
 
+from typing import Final
+
 import numpy as np
 
 from pcenhance.jit import kernel
 from pcenhance.limits import QP_STEPS
 
-FRACTION = 16
+FRACTION: Final = 16
 """Bits below one 8-bit colour level."""
-LOW = np.array([0, -161, -161]) << FRACTION
-HIGH = np.array([255, 161, 161]) << FRACTION
+LOW: Final = np.array([0, -161, -161]) << FRACTION
+HIGH: Final = np.array([255, 161, 161]) << FRACTION
 
 _TO_YUV = np.array([[13933, 46871, 4732], [-9460, -31825, 41285], [41285, -37499, -3786]])
-_TO_RGB = np.array([[65536, 0, 81915], [65536, -9744, -24350], [65536, 96521, 0]])
-_STEPS = (65536, 73562, 82570, 92682, 104032, 116772, 131072)  # 2^(n/6)
+_TO_RGB: Final = np.array([[65536, 0, 81915], [65536, -9744, -24350], [65536, 96521, 0]])
+_STEPS: Final = (65536, 73562, 82570, 92682, 104032, 116772, 131072)  # 2^(n/6)
 
 
 def step_of(qp: float) -> int:

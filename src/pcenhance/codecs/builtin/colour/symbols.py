@@ -6,6 +6,7 @@ Masks have bit 8 × channel + slot for a coefficient; `slots` is the mask of one
 """
 
 from collections.abc import Callable
+from typing import Final
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from pcenhance.codecs.builtin.colour.network import LOGITS
 from pcenhance.jit import helper, kernel
 from pcenhance.nn.entropy import Coder
 
-FLOORS = np.array([0, 1, 2, 3, *(3 + (1 << bits) for bits in range(22))])
+FLOORS: Final = np.array([0, 1, 2, 3, *(3 + (1 << bits) for bits in range(22))])
 """The least magnitude of each rank. The last entry only closes the rank before it."""
 
 ANY = LOGITS  # whether the block has a coefficient that is not zero; all three terms
