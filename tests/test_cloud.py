@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from pcenhance.cloud import Lattice, PointCloud, colour_range, from_8bit, to_8bit
+from pcenhance.cloud import Lattice, PointCloud
 from pcenhance.errors import InputError
+from pcenhance.pipeline.source import runs
 
 
 def test_array_likes_become_native_arrays():
@@ -61,18 +62,13 @@ def test_bad_lattice_is_refused(scale):
         Lattice(scale, (0, 0, 0))
 
 
-@pytest.mark.parametrize(
-    ("dtype", "top", "peak"),
-    [("u1", 1, 255), ("u2", 255, 255), ("u2", 256, 65535), ("f4", 1.001, 1), ("f8", 200, 255)],
-)
-def test_colour_range_and_8bit_round_trip(dtype, top, peak):
-    assert colour_range(np.array([[0, 0, top]], dtype)) == peak
-    levels = np.arange(256, dtype=np.uint8).repeat(3).reshape(-1, 3)
-    wide = from_8bit(levels, dtype, peak)
-    assert (wide.dtype, wide.max()) == (dtype, peak)
-    assert np.array_equal(to_8bit(wide, peak), levels)
-
-
-def test_odd_colours_are_clipped():
-    rgb = np.array([[np.nan, -1, np.inf], [0.2, 1.5, 1]])
-    assert to_8bit(rgb, colour_range(rgb)).tolist() == [[0, 0, 255], [51, 255, 255]]
+def test_gaps_go_back_to_their_places_however_the_rows_are_cut():
+    rng = np.random.default_rng(0)
+    xyz, labels = rng.random((100, 3)), np.arange(100)
+    xyz[rng.random(100) < 0.4, 1] = xyz[20:45] = np.nan
+    cloud = PointCloud.from_rows(xyz, None, {"label": labels})
+    assert cloud.row_count == 100 > len(cloud) == np.isfinite(xyz[:, 1]).sum()
+    parts = list(runs(runs([cloud], 7), 30))
+    assert [part.row_count for part in parts] == [30, 30, 40]
+    found, _, properties = PointCloud.joined(parts).rows()
+    assert found.tobytes() == xyz.tobytes() and np.array_equal(properties["label"], labels)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from pcenhance.errors import InputError
 from pcenhance.limits import check_size
@@ -208,43 +208,3 @@ def all_finite(values: np.ndarray) -> bool:
     if values.dtype.kind != "f" or values.size == 0:
         return True
     return math.isfinite(values.min()) and math.isfinite(values.max())
-
-
-def colour_range(rgb: np.ndarray) -> float:
-    """The value of full brightness: 1 (floats only), 255 or 65535.
-
-    The content decides, since LAS files often keep 8-bit values in 16-bit fields.
-    """
-    if rgb.itemsize == 1:
-        return 255.0
-    if rgb.dtype.kind == "f":
-        top = float(rgb.max(initial=0, where=np.isfinite(rgb)))
-        if top < 2:  # colours computed in 0..1 often overshoot a little
-            return 1.0
-    else:
-        top = float(rgb.max(initial=0))
-    return 255.0 if top < 256 else 65535.0
-
-
-def to_8bit(rgb: np.ndarray, peak: float) -> np.ndarray:
-    """Colours in 0..peak as uint8. Values outside are clipped, and NaN is black."""
-    if rgb.dtype == np.uint8 and peak == 255:
-        return rgb
-    # One correctly rounded operation a step, so every machine gets the same bytes.
-    with np.errstate(over="ignore"):
-        scaled = np.multiply(rgb, np.float32(255 / peak), dtype=np.float32)
-    np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)
-    return np.rint(scaled, out=scaled).astype(np.uint8)
-
-
-def from_8bit(rgb8: np.ndarray, dtype: DTypeLike, peak: float) -> np.ndarray:
-    """uint8 colours in another type and range: the inverse of `to_8bit`."""
-    kind: np.dtype = np.dtype(dtype)
-    if kind == np.uint8 and peak == 255:
-        return rgb8
-    levels = np.arange(256) * peak / 255
-    if kind.kind == "f":
-        levels = np.minimum(levels, np.finfo(kind.str).max)
-    else:
-        levels = np.minimum(np.rint(levels), np.iinfo(kind.str).max)
-    return levels.astype(kind)[rgb8]

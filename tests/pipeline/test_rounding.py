@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+import laspy
 import numpy as np
 import pytest
 
-from pcenhance import PointCloud, decode, describe, encode, verify
+from pcenhance import PointCloud, decode, describe, encode, read, verify
 from pcenhance.errors import InputError
 
 
@@ -103,3 +104,17 @@ def test_a_target_never_drops_a_splat():
     assert 0.95 * 70 <= 8 * len(data) / 3000 <= 70 and len(decode(data)) == 3000
     with pytest.raises(InputError, match="out of reach"):
         encode(splats, target_bpp=5)
+
+
+def test_a_declared_no_data_value_is_never_rounded(tmp_path):
+    las = laspy.create(point_format=0)
+    las.add_extra_dim(laspy.ExtraBytesParams("amplitude", "i2", no_data=[-9999]))
+    las.x = las.y = las.z = np.arange(2000.0)
+    las.amplitude = np.where(
+        np.arange(2000) % 9, np.random.default_rng(0).integers(999, size=2000), -9999
+    )
+    las.write(tmp_path / "in.las")
+    found = decode(encode(read(tmp_path / "in.las"), precision={"amplitude": 16})).properties[
+        "amplitude"
+    ]
+    assert set(found[::9]) == {-9999} and not (found[1::9] % 16).any()

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from pcenhance.cloud import colour_range, to_8bit
 from pcenhance.errors import InputError
 from pcenhance.grid import morton, tiles
 from pcenhance.grid.choosing import choose_grid
@@ -153,7 +152,7 @@ def _users_cloud(path: Path, rng: np.random.Generator) -> Sample:
             f"cannot train on {path}: a cloud needs {_FEWEST_POINTS:,} points or more, "
             f"within {_WIDEST:,} voxels on each axis"
         )
-    rgb = None if cloud.rgb is None else to_8bit(cloud.rgb, colour_range(cloud.rgb)).astype(float)
+    rgb = None if cloud.rgb is None else ColourRange.of(cloud.rgb).to_8bit(cloud.rgb).astype(float)
     return _voxelised("cloud", voxels, rgb, rng)
 
 

@@ -18,7 +18,7 @@ from pcenhance.stream.contents import fields_of, values_of
 _BEST_OVER_ZSTANDARD = 16
 """How many times smaller than Zstandard's differences a lossless stream is taken never to be."""
 _TRIAL_DOUBT = 2  # the same for a trial on a sample
-_ALWAYS_TRIED_BYTES = 400  # in a stream so small, the fixed costs decide
+_FIXED_BYTES, _FIXED_FIELD_BYTES = 64, 8  # in a sample, which do not grow with the cloud
 _SCREEN_POINTS = 4000
 
 
@@ -28,12 +28,14 @@ def lossless_within(task: Task, file: BinaryIO, limit: int) -> Description | Non
     Two estimates, the second dearer than the first, nearly always show that it cannot.
     """
     points, first = task.source.points, task.source.first
-    if limit > _ALWAYS_TRIED_BYTES and points > lossless.TRIAL_POINTS and len(first):
-        cloud = first if task.keeps_order else task.some_region()
+    cloud = first if task.keeps_order else task.some_region()
+    if len(cloud):
         if _zstandard_bytes(task, cloud) * points > _BEST_OVER_ZSTANDARD * limit:
             return None
-        if lossless.bytes_a_point(task, cloud) * points > _TRIAL_DOUBT * limit:
-            return None
+        if points > lossless.TRIAL_POINTS:
+            size, sample = lossless.trial(task, cloud)
+            if _for_each_point(size, sample) * points > _TRIAL_DOUBT * limit:
+                return None
     with tempfile.TemporaryFile(prefix="pcenhance-") as other:
         about = lossless.write_lossless(other, task)
         if about.total_bytes > limit:
@@ -55,6 +57,12 @@ def _zstandard_bytes(task: Task, cloud: PointCloud) -> float:
 
     def size(sample: PointCloud) -> float:
         steps = [np.diff(as_bits(values)) for values in fields_of(values_of(sample))]
-        return len(zstandard.compress(b"".join(each.tobytes() for each in steps))) / len(sample)
+        data = zstandard.compress(b"".join(each.tobytes() for each in steps))
+        return _for_each_point(len(data), sample)
 
     return min(map(size, samples))
+
+
+def _for_each_point(size: float, sample: PointCloud) -> float:
+    fixed = _FIXED_BYTES + _FIXED_FIELD_BYTES * len(sample.properties)
+    return (size - fixed) / len(sample)

@@ -1,7 +1,7 @@
 """A cloud to a stream: which kind of stream, and why."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from pcenhance.errors import InputError
@@ -12,6 +12,7 @@ from pcenhance.pipeline.encoder.ceiling import lossless_within
 from pcenhance.pipeline.encoder.resampling import Resampler
 from pcenhance.pipeline.encoder.rounding import Rounding
 from pcenhance.pipeline.encoder.task import Task
+from pcenhance.pipeline.progress import rising
 from pcenhance.pipeline.regions import Region
 from pcenhance.pipeline.settings import DEFAULT_QUALITY, NO_LARGER
 from pcenhance.pipeline.sharing import in_order
@@ -39,7 +40,9 @@ class Outcome:
 def encode(task: Task, file: BinaryIO) -> Outcome:
     """Write the stream to a seekable file."""
     with limited_openmp(task.toolkit.threads):
-        return _encode(task, file)
+        outcome = _encode(replace(task, progress=rising(task.progress)), file)
+    task.progress(1)
+    return outcome
 
 
 def _encode(task: Task, file: BinaryIO) -> Outcome:

@@ -19,9 +19,9 @@ Lattices = Mapping[str, tuple[float, float]]
 _NONE: Lattices = {}
 
 
-def run_length(cloud: PointCloud) -> int:
-    """Whole lines of an image."""
-    rows = most_rows(cloud, RUN_ROWS)
+def run_length(cloud: PointCloud, rows: int | None = None) -> int:
+    """About so many rows, in whole lines of an image."""
+    rows = most_rows(cloud, rows or RUN_ROWS)
     return rows - rows % cloud.width if 0 < cloud.width <= rows else rows
 
 

@@ -69,19 +69,14 @@ def write_in_order(
     return write_stream(file, final, task.watched(chunks()), indexed=many), total
 
 
-def bytes_a_point(task: Task, cloud: PointCloud) -> float:
-    """What a lossless stream is likely to take, from a trial on a little of `cloud`."""
-    if task.keeps_order:
-        sample, header = middle_rows(cloud), task.header(Promise(Fidelity.EXACT))
-        return size_of([exact.rows_chunk(sample, header, task.toolkit)]) / max(len(sample), 1)
-    patch = patch_of(cloud, TRIAL_POINTS)
-    return min(_Ways(task, previews=False).sizes(patch).values()) / len(patch)
-
-
-def middle_rows(cloud: PointCloud) -> PointCloud:
-    length = TRIAL_POINTS - TRIAL_POINTS % cloud.width if 0 < cloud.width < 2000 else TRIAL_POINTS
-    parts = [run for run in runs([cloud], length) if len(run)] or [cloud]
-    return parts[len(parts) // 2]
+def trial(task: Task, cloud: PointCloud) -> tuple[float, PointCloud]:
+    """The bytes that a little of `cloud` takes losslessly, and that sample."""
+    if not task.keeps_order:
+        patch = patch_of(cloud, TRIAL_POINTS)
+        return min(_Ways(task, previews=False).sizes(patch).values()), patch
+    parts = [run for run in runs([cloud], exact.run_length(cloud, TRIAL_POINTS)) if len(run)]
+    sample, header = parts[len(parts) // 2], task.header(Promise(Fidelity.EXACT))
+    return size_of([exact.rows_chunk(sample, header, task.toolkit)]), sample
 
 
 def size_of(chunks: list[Chunk]) -> int:

@@ -13,6 +13,7 @@ from pcenhance.errors import InputError
 from pcenhance.grid.choosing import has_decimals
 from pcenhance.grid.units import DEGREES_FROM, axis_scales
 from pcenhance.grid.voxelising import INTEGERS
+from pcenhance.io import no_data
 from pcenhance.pipeline.closeness import Distances, differences
 from pcenhance.pipeline.encoder.exact import Lattices
 from pcenhance.pipeline.settings import Settings
@@ -68,12 +69,15 @@ class Rounding:
     def apply(self, cloud: PointCloud) -> tuple[PointCloud, Lattices]:
         """The rounded points, and the lattices that they lie on. Gaps are not changed."""
         lattices: dict[str, tuple[float, float]] = {}
+        markers = no_data(cloud) if self.steps else {}
 
         def stepped(name: str, values: np.ndarray) -> np.ndarray:
             if name not in self.steps or not len(values):
                 return values
-            values, lattices[name] = _to_step(values, self.steps[name] / 2)
-            return values
+            rounded, lattices[name] = _to_step(values, self.steps[name] / 2)
+            if (marker := markers.get(name)) is None:
+                return rounded
+            return np.where((values == marker) | (rounded == marker), values, rounded)
 
         xyz, rgb = cloud.xyz, cloud.rgb
         if len(cloud) and (self.distance or self.steps.keys() & set(XYZ)):

@@ -12,6 +12,7 @@ import numpy as np
 from pcenhance.cloud import PointCloud
 from pcenhance.errors import InputError
 from pcenhance.grid.choosing import choose_grid
+from pcenhance.io import no_data
 from pcenhance.pipeline.closeness import Distances
 from pcenhance.pipeline.describing import Description
 from pcenhance.pipeline.encoder import exact, lossless
@@ -48,9 +49,10 @@ class Trade:
 
     @classmethod
     def of(cls, task: Task, asked: Rounding) -> "Trade":
-        survey, spans = task.survey, {}
+        survey, spans, markers = task.survey, {}, no_data(task.source.first)
         for name, values in survey.sample.properties.items():
-            finite = np.sort(values[np.isfinite(values)]).astype(np.float64)
+            known = np.isfinite(values) & (values != markers.get(name, np.nan))
+            finite = np.sort(values[known]).astype(np.float64)
             if name in survey.varying and len(finite) and _is_amount(task, name, values):
                 trim = len(finite) // 200
                 spans[name] = finite[-1 - trim] - finite[trim]
