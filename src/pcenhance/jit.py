@@ -46,12 +46,6 @@ def inlined(function: Function) -> Function:
     return cast(Function, _Helper(function, targetoptions={**_HELPER, "forceinline": True}))
 
 
-def inlined(function: Function) -> Function:
-    """A helper that is always compiled into its caller, as suits one with many arguments."""
-    options = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": True}
-    return cast(Function, numba.jit(**options, **_OPTIONS)(function))
-
-
 class _Helper(CPUDispatcher):
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """Numba would compile another copy for each constant that a call passes."""
