@@ -72,3 +72,9 @@ def cut_into(monkeypatch):
             monkeypatch.setattr(f"pcenhance.pipeline.encoder.task.{name}", points)
 
     return cut
+
+
+@pytest.fixture(autouse=True)
+def _compiling_unannounced(monkeypatch):
+    """Which test is the first to need a loop must not change what its commands print."""
+    monkeypatch.setattr("pcenhance.cli.common.when_compiling", lambda listener: None)

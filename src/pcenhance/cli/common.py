@@ -16,7 +16,7 @@ import click
 from pcenhance.batch.ends import Source, read_bytes
 from pcenhance.batch.tools import Tools
 from pcenhance.cli import pipes
-from pcenhance.compiling import when_compiling
+from pcenhance.compiling import listeners, when_compiling
 
 Command = Callable[..., None]
 FILE = click.Path(path_type=Path, readable=False)
@@ -99,7 +99,7 @@ def with_console(command: Command) -> Command:
     @click.option("--quiet", "-q", is_flag=True, help="Print only errors.")
     @wraps(command)
     def wrapped(json: bool, quiet: bool, **options: Any) -> None:
-        if not quiet and sys.stderr is not None:
+        if not quiet and _say_compiling not in listeners():
             when_compiling(_say_compiling)
         try:
             command(console=Console(json, quiet), **options)

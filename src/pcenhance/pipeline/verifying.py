@@ -1,5 +1,6 @@
 """Checking that a stream decodes, and that it is what it promises of its source."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -70,7 +71,9 @@ def _compare_columns(header: Header, cloud: PointCloud) -> None:
 
 def _compare_records(header: Header, source: Source) -> None:
     for name, what in source.unheld().items():
-        raise MismatchError(f"the stream lacks the {what}: give --drop {name!r} if that was meant")
+        raise MismatchError(
+            f"the stream lacks the {what}: give --drop {shlex.quote(name)} if that was meant"
+        )
     fidelity, cloud = header.promise.fidelity, source.last
     if fidelity in (Fidelity.EXACT, Fidelity.ROUNDED) and header.width != cloud.width:
         raise MismatchError("the stream's image has another shape than the source's")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pcenhance.colours import ColourRange
 from pcenhance.errors import InputError
 from pcenhance.grid import morton, tiles
 from pcenhance.grid.choosing import choose_grid
