@@ -3,7 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from pcenhance.enhance import poge, poge_network
+from pcenhance.enhance import covering, poge, poge_network
 from pcenhance.errors import StreamError
 from pcenhance.grid import morton, scaling
 
@@ -66,3 +66,13 @@ def test_no_voxel_leaves_the_bounds(cloud, toolkit):
 def test_an_impossible_k_is_refused(cloud, toolkit, count):
     with pytest.raises(StreamError, match="impossible"):
         candidates_of(cloud, toolkit, Fraction(1, 2))[1].ranked(0, 0).top(count)
+
+
+def test_covering_orders_the_first_voxels_alike_however_many_are_wanted():
+    rng = np.random.default_rng(0)
+    voxels = morton.to_xyz(morton.voxel_set(rng.integers(0, 40, (50_000, 3))))
+    inputs = voxels, rng.integers(1, 1 << 20, len(voxels)), rng.random(len(voxels)) < 0.02, 2
+    whole, part = covering.scores(*inputs, len(voxels), 1), covering.scores(*inputs, 9000, 2)
+    assert not np.array_equal(whole, part)
+    first, same = (np.argsort(-ranks, kind="stable")[:9000] for ranks in (whole, part))
+    assert np.array_equal(first, same)

@@ -1,7 +1,7 @@
 """PoGE: from coarse cells back to fine voxels, by Top-K on the network's logits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from fractions import Fraction
 from typing import Final
 
@@ -48,6 +48,10 @@ class Candidates:
     corners: np.ndarray  # (cells, 3), each cell's first voxel
     logits: np.ndarray  # (cells, across, across, across) int16; _ABSENT outside the cell
     sigmoid: np.ndarray
+    _: KW_ONLY
+    most: int = _MOST_COVERING
+    """The most points that may be asked of a ranking, which spares it ordering the rest."""
+    threads: int = 1
 
     @classmethod
     def of(
@@ -65,7 +69,7 @@ class Candidates:
         return cls(corners, np.ascontiguousarray(logits), sigmoid)
 
     def take(self, rows: np.ndarray) -> "Candidates":
-        return Candidates(self.corners[rows], self.logits[rows], self.sigmoid)
+        return replace(self, corners=self.corners[rows], logits=self.logits[rows])
 
     def positions(self, chosen: np.ndarray, block: int) -> np.ndarray:
         """In SUBSTEPS, of the cubes 2^block wide at some flat indices."""
@@ -88,13 +92,13 @@ class Candidates:
     def _covering(self, plain: "Ranking", evenness: int) -> "Ranking":
         likely = int(plain.at_least[_BEST - _EIGHTHS * _LEAST_LOGIT])
         chosen = plain.first(min(likely, _MOST_COVERING))
-        voxels = self.positions(chosen, 0) // SUBSTEPS
+        voxels = self.positions(chosen, 0)
+        voxels //= SUBSTEPS
         chances = self.sigmoid[self.logits.take(chosen) + LIMIT]
         taken = plain.scores.take(chosen) == _BEST
         scores = np.full_like(plain.scores, _ABSENT)
-        scores.put(
-            chosen, np.where(taken, _BEST, covering.scores(voxels, chances, taken, evenness))
-        )
+        ranks = covering.scores(voxels, chances, taken, evenness, self.most, self.threads)
+        scores.ravel()[chosen] = np.where(taken, _BEST, ranks)
         return Ranking(self, 0, scores)
 
 
@@ -137,7 +141,9 @@ def affordable_views(scale: Fraction) -> int:
     return min(max(int(1 / (8 * scale**2)), 1), len(VIEWS))
 
 
-def predict(ops: ExactOps, cells: Cells, density: int, views: int) -> Candidates:
+def predict(
+    ops: ExactOps, cells: Cells, density: int, views: int, most: int = _MOST_COVERING
+) -> Candidates:
     """The mean of the network's logits over some views, each with the axes in another order."""
     xyz, shape = morton.to_xyz(cells.keys), network.Shape.parse(ops.model.shape)
     total: np.ndarray | int = 0
@@ -150,6 +156,7 @@ def predict(ops: ExactOps, cells: Cells, density: int, views: int) -> Candidates
         slots = np.empty(logits.shape, np.int16)
         slots[order] = ops.output(logits)
         seen = Candidates.of(cells, slots, ops.model.tables["sigmoid"], axes)
+        seen = replace(seen, most=most, threads=ops.device.threads)
         if views == 1:
             return seen
         total = total + seen.logits

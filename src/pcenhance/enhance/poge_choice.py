@@ -1,7 +1,7 @@
 """The encoder's side of PoGE: finding the `Choice` with the least D1, on a sample of the cloud."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,7 +45,8 @@ def choose(trial: Trial, density: int, views: int, threads: int = 1) -> tuple[Ch
 
     A share of 0 asks for one point in each cell.
     """
-    judge = _Judge(trial, threads)
+    judge, most = _Judge(trial, threads), len(trial.original) * MOST // ALL
+    trial = replace(trial, candidates=replace(trial.candidates, most=most, threads=threads))
     best = min(_search(judge, trial))
     if best.error >= _WORTHWHILE * max(judge.errors(trial.plain)):
         return None

@@ -31,7 +31,8 @@ CENTRE = 13
 """A voxel's own column in its row of neighbours."""
 PLACES = cube(0, 1)
 WINDOW = 125
-_AROUND = locate(PLACES[:, None] + cube(-1, 1)).astype(np.uint8)  # (8, 27)
+AROUND = locate(PLACES[:, None] + cube(-1, 1)).astype(np.uint8)
+"""(8, 27) where the neighbours of a child at each place are, as `locate` gives them."""
 _WINDOW = locate(PLACES[:, None] + cube(-2, 2)).astype(np.uint8)  # (8, WINDOW)
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.int16)
 
@@ -89,7 +90,7 @@ class Level:
             table.fill(-1)
             _search(self.keys, table)
         else:
-            _inherit(self.entries, self.above.neighbours, self._grouping[2], _AROUND, table)
+            _inherit(self.entries, self.above.neighbours, self._grouping[2], AROUND, table)
         return table
 
     def is_alone(self) -> np.ndarray:

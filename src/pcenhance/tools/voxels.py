@@ -82,7 +82,7 @@ class Poge(Placing):
             raise damaged("it names an enhancement that cannot apply")
         ops = work.models.network_of_stream(self.name, self.identity)
         window = Window.of(work.tile, work.halo, work.scale, work.grid)
-        candidates = poge.predict(ops, window.cells, self.density, self.views)
+        candidates = poge.predict(ops, window.cells, self.density, self.views, work.extent.points)
         return window.place(candidates.ranked(self.evenness, self.block).top(work.extent.points))
 
     def identities(self) -> Mapping[str, bytes]:

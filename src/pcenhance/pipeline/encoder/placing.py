@@ -47,12 +47,12 @@ def enhanced(
     rows = sample_rows(own, len(own) * voxels // count, bits)
 
     # PoGE often has nothing to give a sparse cloud, so there the trial runs first and alone.
-    candidates = None
+    candidates, most = None, count * poge_choice.MOST // poge_choice.ALL
     if sparse and 2 * len(rows) < len(own):
         part = replace(window.cells, keys=own[rows], own=np.arange(len(rows)))
         tried = poge.predict(ops, part, density, views)
     else:
-        candidates = poge.predict(ops, window.cells, density, views)
+        candidates = poge.predict(ops, window.cells, density, views, most)
         tried = candidates.take(rows)
     plain = middles(morton.to_xyz(own[rows]) + window.first_cell, scale, grid)
     trial = poge_choice.Trial(
@@ -66,7 +66,7 @@ def enhanced(
     if (found := poge_choice.choose(trial, density, views, toolkit.threads)) is None:
         return None
     choice, share = found
-    candidates = candidates or poge.predict(ops, window.cells, density, views)
+    candidates = candidates or poge.predict(ops, window.cells, density, views, most)
     ranking = candidates.ranked(choice.evenness, choice.block)
     wanted = min(count * share // poge_choice.ALL, MAX_CHUNK_ROWS)
     tool = Poge(toolkit.identity("poge"), density, views, choice.evenness, choice.block)
@@ -84,7 +84,7 @@ def _original(source: Voxelised, window: Window, cubes: np.ndarray, bits: int) -
     """A true position for each voxel in some cubes of cells, in SUBSTEPS of the window."""
     cells = scaling.cells_of(source.distinct_voxels, window.cells.scale) - window.first_cell
     inside = np.isin(morton.to_keys(cells) >> 3 * bits, cubes)
-    xyz = source.cloud.xyz[source.merged.starts[inside]]
+    xyz = source.cloud.xyz.take(source.merged.starts[inside], axis=0)
     lattice = source.grid.lattice
     voxels = (xyz - np.array(lattice.offset)) / lattice.scale - window.first_voxel
     return np.rint(voxels * poge.SUBSTEPS)
