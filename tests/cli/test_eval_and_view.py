@@ -25,7 +25,7 @@ def run(module, line):
 def test_eval_shows_every_measure_and_the_peak():
     table = run(evaluate, "a.ply b.ply --peak 2097151")
     names = [line.split()[0] for line in table.splitlines()[1:-1]]
-    geometry = ["peak", "D1", "D2", "RMS", "Hausdorff", *["along"] * 3]
+    geometry = ["peak", "D1", "D2", "RMS", "Hausdorff", "see-through", *["along"] * 3]
     assert names == [*geometry, *"YUV", "YUV", "PCQM", "IW-SSIMp"]
     assert "own approximation" in table
     assert "at peak 2097151" in table

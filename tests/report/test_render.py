@@ -5,7 +5,7 @@ import pytest
 
 from pcenhance.cloud import PointCloud
 from pcenhance.errors import InputError
-from pcenhance.report.framing import View, frame
+from pcenhance.report.framing import View, facing, frame
 from pcenhance.report.render import comparison, side_by_side
 
 SMALL = View(size=200)
@@ -114,3 +114,43 @@ def test_ten_bit_colour_and_degrees_are_drawn_as_bytes_and_metres():
     degrees = xyz / (111_320 / 2, 111_320, 1) + (7, 60, 0)
     awkward = comparison(PointCloud(degrees, rgb * 4), view=View(size=96))
     assert np.abs(np.asarray(plain, float) - np.asarray(awkward)).mean() < 1
+
+
+def hollow_box():
+    """Red in front, and blue behind."""
+    xyz = np.indices((120, 120, 30)).reshape(3, -1).T
+    xyz = xyz[((xyz == 0) | (xyz == (119, 119, 29))).any(axis=1)]
+    return PointCloud(xyz, np.where(xyz[:, 2:] > 0, [1.0, 0, 0], [0, 0, 1.0]))
+
+
+@pytest.mark.parametrize("size", [64, 132, 500])
+def test_holes_of_one_voxel_show_at_any_size(size):
+    box, view = hollow_box(), View(size, "y", 0, 0)
+    holes = (box.xyz[:, 2] == 29) & (box.xyz[:, :2] % 4 == 2).all(axis=1)
+    drawn = np.asarray(side_by_side({"a": box, "b": box.take(~holes)}, view))[-size:]
+    middle = slice(size // 4, -size // 4)
+    whole, sieve = (part[middle, middle, 2] / 255 for part in (drawn[:, :size], drawn[:, -size:]))
+    assert whole.max() == 0 and sieve.mean() == pytest.approx(1 / 16, rel=0.3)
+
+
+def test_a_coarser_grid_is_drawn_closed():
+    box = hollow_box()
+    coarse = replace(box, xyz=box.xyz // 4 * 4)
+    drawn = np.asarray(side_by_side({"a": box, "b": coarse}, View(200, "y", 0, 0)))
+    assert (drawn[-150:-50, -150:-50] == (255, 0, 0)).all()
+
+
+@pytest.mark.parametrize(("up", "front"), [("y", 1), ("y", -1), ("z", 1), ("z", -1)])
+def test_a_shell_is_faced_from_the_side_that_bulges(up, front):
+    xyz = shell((1, 1.5, 0.9))
+    xyz = xyz[xyz[:, 2] * front > 0][:, [0, 1, 2] if up == "y" else [0, 2, 1]]
+    viewer = frame(xyz, facing(PointCloud(xyz), SMALL)).axes[2]
+    assert viewer[2 if up == "y" else 1] == pytest.approx(front)
+
+
+def test_a_closed_object_is_faced_from_its_detailed_side():
+    xyz = shell((1, 1.5, 0.9))
+    for side in (1, -1):
+        stripes = (xyz[:, 1:2] * 10 % 1 > 0.5) & (xyz[:, 2:] * side > 0)
+        view = facing(PointCloud(xyz, stripes * np.ones(3)), SMALL)
+        assert frame(xyz, view).axes[2, 2] == pytest.approx(side)

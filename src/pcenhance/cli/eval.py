@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pcenhance.metrics import Quality
 
 _NAMED = 4  # columns in the summary line
+_SIEVE = 0.002  # the see-through share above which the summary line gives it
 
 
 @click.command("eval")
@@ -87,6 +88,8 @@ def _details(quality: "Quality") -> dict[str, str]:
         f"{quality.rms_to_decoded:.4g} from REF, {quality.rms_to_reference:.4g} from REC"
     )
     details["Hausdorff"] = f"{quality.hausdorff:.4g}"
+    if quality.see_through is not None:
+        details["see-through"] = f"{quality.see_through:.3%} of inner pixels"
     for axis, rms, worst in zip("xyz", quality.axis_rms, quality.axis_worst, strict=True):
         details[f"along {axis}"] = f"RMS {rms:.4g}, worst {worst:.4g}"
     if set(quality.axis_scales) != {1}:
@@ -137,6 +140,8 @@ def _warnings(quality: "Quality") -> list[str]:
         return " ".join(names[:_NAMED]) + more
 
     notes = ["axes brought to z's unit"] * (set(quality.axis_scales) != {1})
+    if (quality.see_through or 0) > _SIEVE:
+        notes.append(f"{quality.see_through:.1%} see-through")
     if changed := [name for name, found in quality.properties.items() if found.worst]:
         notes.append(f"differs in {listed(changed)}")
     return notes + [f"lacks {listed(quality.missing)}"] * bool(quality.missing)

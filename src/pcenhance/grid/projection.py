@@ -75,8 +75,11 @@ def spacing(xyz: np.ndarray) -> float:
     return math.sqrt(area)
 
 
-def project(xyz: np.ndarray, camera: Camera, radius: float) -> Projection:
-    """Draw each point as a disc of `radius`, in the cloud's units, and at least as one pixel."""
+def project(xyz: np.ndarray, camera: Camera, radius: float, *, square: bool = False) -> Projection:
+    """Draw each point as a disc of `radius`, in the cloud's units, and at least as one pixel.
+
+    If `square`, it is the square round that disc.
+    """
     pixels = radius / camera.pixel
     border = math.ceil(pixels)  # a point outside the picture may reach into it
     shape = camera.height + 2 * border, camera.width + 2 * border
@@ -85,7 +88,7 @@ def project(xyz: np.ndarray, camera: Camera, radius: float) -> Projection:
     _nearest_in_pixels(xyz, camera.centre, camera.axes / camera.pixel, rows, places)
     # Only each pixel's nearest point is spread, so the cost follows the picture, not the cloud.
     pixels = min(pixels, math.sqrt(_MOST_LAYERS * rows.size / (math.pi * (rows >= 0).sum() + 1)))
-    return Projection(*_spread(rows, places, pixels, border))
+    return Projection(*_spread(rows, places, pixels, border, square))
 
 
 @kernel
@@ -109,7 +112,7 @@ def _nearest_in_pixels(
 
 @kernel
 def _spread(
-    rows: np.ndarray, places: np.ndarray, radius: float, border: int
+    rows: np.ndarray, places: np.ndarray, radius: float, border: int, is_square: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     height, width = rows.shape[0] - 2 * border, rows.shape[1] - 2 * border
     shown = np.full((height, width), -1, np.int32)
@@ -123,8 +126,9 @@ def _spread(
                 continue
             for v in range(max(j - reach, 0), min(j + reach + 1, height)):
                 for u in range(max(i - reach, 0), min(i + reach + 1, width)):
-                    square = (u + border - place[0]) ** 2 + (v + border - place[1]) ** 2
-                    if square > radius * radius and (u != i or v != j):
+                    x, y = (u + border - place[0]) ** 2, (v + border - place[1]) ** 2
+                    square = x + y
+                    if (max(x, y) if is_square else square) > radius**2 and (u != i or v != j):
                         continue
                     # A disc falls away steeply, so that it fills gaps but hides no neighbour.
                     near = place[2] - 3 * square / max(radius, 1.0)

@@ -10,6 +10,8 @@ import numpy as np
 from pcenhance.cloud import PointCloud, all_finite
 from pcenhance.colours import ColourRange
 from pcenhance.errors import InputError
+from pcenhance.grid import morton
+from pcenhance.grid.sight import Sight
 from pcenhance.grid.units import SAME, axis_scales
 from pcenhance.jit import kernel
 from pcenhance.metrics.colour import Levels, as_bytes, matching_range, real_range
@@ -23,6 +25,7 @@ from pcenhance.roles import normal_names
 # pc_error reads positions as float32, which decides the ties of a G-PCC decode at scales such as
 # 3/4. Within this reach the same rounding moves a coordinate by under 0.0005 voxels.
 _FLOAT32_REACH = 1 << 14
+_INT64_REACH = 2.0**52
 _BT709 = np.array([[0.2126, 0.7152, 0.0722], [-0.1146, -0.3854, 0.5], [0.5, -0.4542, -0.0458]])
 
 
@@ -46,6 +49,9 @@ class Quality:
     rms_to_reference: float
     """From the decoded points to the reference: large where points stray."""
     hausdorff: float
+    see_through: float | None
+    """The share of inner pixels that see through the decoded surface, if the reference is one of
+    voxels. See `grid.sight`."""
     y_psnr: float | None
     u_psnr: float | None
     v_psnr: float | None
@@ -129,6 +135,7 @@ class Reference:
             rms_to_decoded=math.sqrt(forward_mse),
             rms_to_reference=math.sqrt(backward_mse),
             hausdorff=math.sqrt(max(forward.squares.max(), backward.squares.max())),
+            see_through=self._see_through(points.xyz),
             y_psnr=y,
             u_psnr=u,
             v_psnr=v,
@@ -153,6 +160,20 @@ class Reference:
         if self._scales == SAME:
             return cloud.xyz
         return np.subtract(cloud.xyz, self._cloud.xyz[0], dtype=np.float64) * self._scales
+
+    def _see_through(self, xyz: np.ndarray) -> float | None:
+        if self._sight is None:
+            return None
+        return self._sight.see_through(np.floor(xyz + 0.5).clip(-_INT64_REACH, _INT64_REACH))
+
+    @cached_property
+    def _sight(self) -> Sight | None:
+        xyz = self._points.xyz
+        if self._points.is_voxels:
+            return Sight(xyz)
+        sides = morton.high_corner(xyz) - morton.low_corner(xyz)
+        fits = sides.max() < morton.EXTENT and np.abs(xyz[0]).max() < _INT64_REACH
+        return Sight(xyz) if fits and is_integral(xyz) else None
 
     @cached_property
     def _span(self) -> ColourRange:

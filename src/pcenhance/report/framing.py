@@ -1,12 +1,13 @@
 """Choosing the camera for a picture of a cloud."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pcenhance.cloud import PointCloud
 from pcenhance.errors import InputError
-from pcenhance.grid.projection import Camera, box, bulk, sample
+from pcenhance.grid.projection import COVER, Camera, Projection, box, bulk, project, sample, spacing
 
 SIZES = 64, 4096
 # Right, up and front, when each axis is up.
@@ -17,6 +18,9 @@ _UPRIGHT = {
 }
 _MARGIN = 1.1
 _NARROWEST = 0.5  # a panel's shorter side, as a share of its longer
+_FEWEST, _MOST = 1000, 50_000  # points by which to tell a front
+_GLANCE = 96  # pixels
+_CLEARLY = 1.25
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,42 @@ def frame(xyz: np.ndarray, view: View) -> Camera:
     middle[:2] += np.subtract(view.focus, 0.5) * (1, -1) * shares * view.size * pixel
     width, height = np.rint(np.clip(shares * view.zoom, shares, 1) * view.size).astype(int).tolist()
     return Camera(origin + middle @ axes, axes, pixel / view.zoom, width, height)
+
+
+def facing(cloud: PointCloud, view: View) -> View:
+    """`view` turned to an object's broad side, and to its front if that can be told from its back.
+
+    The front of a shell, such as one side of a person, bulges. That of a closed object is the usual
+    one, unless the other has far more detail in its colour.
+    """
+    if len(cloud) < _FEWEST or _is_scene(bulk(sample(cloud.xyz)), "z"):
+        return view
+    cloud = cloud.take(np.arange(0, len(cloud), len(cloud) // _MOST + 1))
+    radius = COVER * spacing(cloud.xyz)
+
+    def glance(up: str, azimuth: float) -> tuple[Projection, float]:
+        camera = frame(cloud.xyz, View(_GLANCE, up, azimuth, 0))
+        seen = project(cloud.xyz, camera, min(radius, 4 * camera.pixel))
+        return seen, seen.covered.sum() * camera.pixel**2
+
+    up = "z" if glance("z", 0)[1] > _CLEARLY * glance("y", 0)[1] else "y"
+    front, back = glance(up, 0)[0], glance(up, 180)[0]
+    if min(_bulge(front), _bulge(back)) < 0 or cloud.rgb is None:
+        turned = _bulge(front) < 0 < _bulge(back)
+    else:
+        turned = _detail(cloud.rgb, back) > _CLEARLY * _detail(cloud.rgb, front)
+    return replace(view, up=up, azimuth=180 * turned, elevation=0)
+
+
+def _bulge(seen: Projection) -> float:
+    """How much nearer the middles of the rows of pixels are than their ends."""
+    rows = (row[covered] for row, covered in zip(seen.nearness, seen.covered, strict=True))
+    return float(sum(2 * row.mean() - row[0] - row[-1] for row in rows if len(row)))
+
+
+def _detail(rgb: np.ndarray, seen: Projection) -> float:
+    steps = np.diff(rgb[seen.rows].astype(np.float64), axis=0)
+    return float(np.square(steps[seen.covered[1:] & seen.covered[:-1]]).sum())
 
 
 def _axes(points: np.ndarray, view: View) -> np.ndarray:

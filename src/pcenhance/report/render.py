@@ -1,6 +1,8 @@
 """Pictures of clouds, made with no display."""
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -8,10 +10,11 @@ from pykdtree.kdtree import KDTree
 
 from pcenhance.cloud import PointCloud
 from pcenhance.errors import InputError
-from pcenhance.grid.projection import COVER, Camera, Projection, project, spacing
+from pcenhance.grid.projection import COVER, Camera, Projection, bulk, project, sample, spacing
+from pcenhance.grid.rows import row_hashes
 from pcenhance.grid.units import SAME, axis_scales
 from pcenhance.metrics.colour import matching_range, real_range
-from pcenhance.report.framing import View, frame
+from pcenhance.report.framing import SIZES, View, frame
 
 __all__ = ["View", "comparison", "side_by_side"]
 
@@ -22,6 +25,9 @@ _LIGHT = np.array([-0.35, -0.45, 0.82])  # right, down and at the viewer
 _HEAT = np.array([[222, 226, 232], [250, 205, 90], [235, 110, 45], [175, 25, 70], [50, 10, 80]])
 _FEW = 200  # points, which form no surface and are drawn as dots
 _DOT, _LARGEST_DISC = 0.01, 0.15  # radii, in longer sides of a panel
+_SOLID = 1.15  # the widest spacing of voxels that form a surface; a closed one has 1 or less
+_OFF_GRID = 0.05  # of a step, which float32 may cost
+_SEAM = 1.001  # so that rounding leaves no line between two voxels
 
 
 def comparison(
@@ -34,10 +40,11 @@ def comparison(
     """One cloud alone; or two with the same camera, and a map of the distance between them."""
     if decoded is None:
         (reference,) = _in_common([reference])
-        return _coloured(reference, *_projections([reference], view))
+        (projection,), fineness = _projections([reference], view)
+        return _coloured(reference, projection).reduce(fineness)
     unit = "the cloud's units" if axis_scales(reference) == SAME else "the unit of z"
     reference, decoded = _in_common([reference, decoded])
-    ours, theirs = _projections([reference, decoded], view)
+    (ours, theirs), fineness = _projections([reference, decoded], view)
     errors = np.maximum(
         _distances(reference, ours, decoded), _distances(decoded, theirs, reference)
     )
@@ -46,6 +53,7 @@ def comparison(
     top = float(f"{np.quantile(errors[covered], 0.99) or errors.max():.2g}") if errors.any() else 0
     panels = [_coloured(reference, ours), _coloured(decoded, theirs)]
     panels.append(_picture(_heat(errors / (top or 1)), covered))
+    panels = [panel.reduce(fineness) for panel in panels]
     sheet = _sheet(panels, [*labels, f"Distance, in {unit}"], footer=2)
     _draw_scale(sheet, panels[-1], top)
     return sheet
@@ -56,7 +64,9 @@ def side_by_side(clouds: Mapping[str, PointCloud], view: View = _DEFAULT) -> Ima
     if not clouds:
         raise InputError("there is no cloud to draw")
     drawn = _in_common(list(clouds.values()))
-    return _sheet(list(map(_coloured, drawn, _projections(drawn, view))), list(clouds))
+    projections, fineness = _projections(drawn, view)
+    panels = map(_coloured, drawn, projections)
+    return _sheet([panel.reduce(fineness) for panel in panels], list(clouds))
 
 
 def _in_common(clouds: Sequence[PointCloud]) -> list[PointCloud]:
@@ -78,9 +88,39 @@ def _in_common(clouds: Sequence[PointCloud]) -> list[PointCloud]:
     ]
 
 
-def _projections(clouds: Sequence[PointCloud], view: View) -> list[Projection]:
+def _projections(clouds: Sequence[PointCloud], view: View) -> tuple[list[Projection], int]:
+    """Also how many of their pixels, each way, make one of the picture's."""
     camera = frame(clouds[0].xyz, view)
-    return [project(cloud.xyz, camera, _radius(cloud, camera)) for cloud in clouds]
+    if (voxel := _voxel_side(clouds[0].xyz)) is None:
+        return [project(cloud.xyz, camera, _radius(cloud, camera)) for cloud in clouds], 1
+    # A hole of one voxel must show, so no point outgrows its cube and no pixel outgrows a voxel.
+    fineness = min(math.ceil(camera.pixel / voxel), SIZES[1] // view.size)
+    width, height = camera.width * fineness, camera.height * fineness
+    camera = replace(camera, pixel=camera.pixel / fineness, width=width, height=height)
+    half = _SEAM * np.abs(camera.axes[:2]).sum(axis=1).max() / 2  # of a voxel's outline
+    largest = _LARGEST_DISC * max(width, height) * camera.pixel
+    halves = [min(half * _cube_side(cloud.xyz, voxel), largest) for cloud in clouds]
+    pairs = zip(clouds, halves, strict=True)
+    return [project(cloud.xyz, camera, radius, square=True) for cloud, radius in pairs], fineness
+
+
+def _voxel_side(xyz: np.ndarray) -> float | None:
+    """The step of the grid on which the points form a surface, if they do."""
+    gaps = np.concatenate([np.diff(np.unique(axis)) for axis in bulk(sample(xyz)).T])
+    if len(xyz) <= _FEW or not len(gaps):
+        return None
+    side = float(np.quantile(gaps, 0.5, method="lower"))
+    on_grid = np.abs(gaps / side - np.rint(gaps / side).clip(1)).max() < _OFF_GRID
+    return side if on_grid and spacing(xyz) <= _SOLID * side else None
+
+
+def _cube_side(xyz: np.ndarray, voxel: float) -> float:
+    """One voxel, or the step of the coarser grid that a codec has left the points on."""
+    if len(xyz) <= _FEW or spacing(xyz) <= _SOLID * voxel:
+        return voxel
+    xyz = xyz[np.unique(row_hashes(xyz.T), return_index=True)[1]]
+    gaps = KDTree(np.ascontiguousarray(xyz, np.float64)).query(sample(xyz), k=2)[0][:, 1]
+    return max(float(np.median(gaps)), voxel)
 
 
 def _radius(cloud: PointCloud, camera: Camera) -> float:
