@@ -6,6 +6,7 @@ tools that it has.
 
 from pcenhance.stream.tool import Table
 from pcenhance.tools.cells import OctreeCells, Tmc13Cells
+from pcenhance.tools.closing import ClosedPoge
 from pcenhance.tools.colour import BuiltinColour, Levels, Poae, Tmc13Colour
 from pcenhance.tools.grid import OwnGrid
 from pcenhance.tools.halo import Halo, Mirror
@@ -33,5 +34,6 @@ TABLE: Table = {
         Normals,
         TopLevels,
         Sketch,
+        ClosedPoge,
     )
 }

@@ -10,7 +10,8 @@ from pcenhance.stream.fields import Reader, damaged, number, sized
 from pcenhance.stream.tool import IDENTITY_BYTES, Product, Stage, Tool, Work
 
 if TYPE_CHECKING:
-    from pcenhance.tools.placement import Placed
+    from pcenhance.enhance.poge import Ranking
+    from pcenhance.tools.placement import Placed, Window
 
 _VIEWS, _DENSITIES, _EVENNESSES, _BLOCKS = 6, 64, 8, 4
 MOST_DOUBT = 1024
@@ -75,6 +76,10 @@ class Poge(Placing):
         return cls(identity, density, views + 1, ranking % _EVENNESSES, ranking // _EVENNESSES)
 
     def place(self, work: Work) -> "Placed":
+        window, ranking = self.rank(work)
+        return window.place(ranking.top(work.extent.points))
+
+    def rank(self, work: Work) -> tuple["Window", "Ranking"]:
         from pcenhance.enhance import poge, poge_network
         from pcenhance.tools.placement import Window
 
@@ -83,7 +88,7 @@ class Poge(Placing):
         ops = work.models.network_of_stream(self.name, self.identity)
         window = Window.of(work.tile, work.halo, work.scale, work.grid)
         candidates = poge.predict(ops, window.cells, self.density, self.views, work.extent.points)
-        return window.place(candidates.ranked(self.evenness, self.block).top(work.extent.points))
+        return window, candidates.ranked(self.evenness, self.block)
 
     def identities(self) -> Mapping[str, bytes]:
         return {self.name: self.identity}

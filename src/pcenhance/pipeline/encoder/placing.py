@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import zstandard
 
-from pcenhance.enhance import poge, poge_choice, poge_network, refinement
+from pcenhance.enhance import closing_choice, poge, poge_choice, poge_network, refinement
 from pcenhance.enhance.sampling import sample_rows
 from pcenhance.grid import morton, scaling
 from pcenhance.nn.entropy import Encoder
 from pcenhance.pipeline.encoder.voxelised import Voxelised
 from pcenhance.pipeline.toolkit import Toolkit
 from pcenhance.stream.contents import MAX_CHUNK_ROWS
+from pcenhance.tools.closing import ClosedPoge
 from pcenhance.tools.placement import Placed, Window, middles
 from pcenhance.tools.voxels import Poge, Refinement
 
@@ -34,10 +35,10 @@ def refined(
 
 
 def enhanced(
-    window: Window, source: Voxelised, thrifty: bool, toolkit: Toolkit
-) -> tuple[Poge, Placed] | None:
+    window: Window, source: Voxelised, thrifty: bool, closes: bool, toolkit: Toolkit
+) -> tuple[Poge | ClosedPoge, Placed] | None:
     """Where every point pays for its properties, PoGE adds points only to a dense cloud, and not
-    even then if it must be `thrifty`."""
+    even then if it must be `thrifty`. If it `closes`, it leaves no sieve, at a small cost in D1."""
     ops, scale, grid = toolkit.network("poge"), window.cells.scale, source.grid
     own, count = window.cells.keys[window.cells.own], len(source.merged.voxels)
     density = poge_network.density_code(count, len(own), scale)
@@ -70,7 +71,15 @@ def enhanced(
     ranking = candidates.ranked(choice.evenness, choice.block)
     wanted = min(count * share // poge_choice.ALL, MAX_CHUNK_ROWS)
     tool = Poge(toolkit.identity("poge"), density, views, choice.evenness, choice.block)
-    return tool, window.place(ranking.top(ranking.feasible(wanted)))
+    positions = ranking.top(ranking.feasible(wanted))
+    if closes and not (sparse or choice.block):
+        original = source.distinct_voxels - window.first_voxel
+        closed = closing_choice.choose(
+            ranking, positions, original, MAX_CHUNK_ROWS, toolkit.threads
+        )
+        if closed is not None:
+            return ClosedPoge(tool, closed.plugs), window.place(closed.positions)
+    return tool, window.place(positions)
 
 
 def _has_costly_properties(source: Voxelised) -> bool:

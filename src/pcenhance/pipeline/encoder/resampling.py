@@ -69,7 +69,8 @@ class Resampler:
     thrifty: bool = False
     """See `placing.enhanced`."""
     refines: bool = False
-    """Whether, on a dense cloud, refinement stands in for the scales between 1/2 and 1."""
+    """Whether, on a dense cloud, refinement stands in for the scales between 1/2 and 1, and
+    the holes that PoGE leaves are closed."""
     skips_poge: bool = False
 
     @property
@@ -198,7 +199,7 @@ class Resampler:
                 if doubt is not None:
                     found = placing.refined(window, source, doubt, toolkit)
                 else:
-                    found = placing.enhanced(window, source, self.thrifty, toolkit)
+                    found = placing.enhanced(window, source, self.thrifty, self.refines, toolkit)
                 if found:
                     return [mirror, found[0]] if mirror.faces else [found[0]], found[1]
             return [Middles()], Placed.in_middles(tile, scale, grid)

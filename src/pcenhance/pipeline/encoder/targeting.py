@@ -50,7 +50,7 @@ _QP_SLACK = 7  # a QP further from the ladder's would starve colour or geometry
 _TRIES = 12
 _PATCHES, _STRIDE, _SMALLEST_PATCH = 64, 9, 1000
 _FEW_CELLS = 6  # points for each cell
-_POGE_BYTES = 11  # the most that PoGE's fields add for each tile
+_POGE_BYTES = 14  # the most that PoGE's fields add for each tile
 _SAMPLED_REGIONS = 6
 _DEFAULT_BYTES = 0.05  # for each point of a solid, coloured cloud at the default quality
 
