@@ -183,8 +183,50 @@ def test_what_is_not_installed_is_named(run, monkeypatch):
     monkeypatch.setattr(locate, "find", no_tmc3)
     monkeypatch.setattr(methods, "find_spec", lambda name: None)
     done = run("--sweep lossless --only geometry")
-    assert measured(done) == 1 and done.stderr.count("skipping") == 3
+    assert measured(done) == 1 and done.stderr.count("skipping") == 4
     assert 'DracoPy is not installed: pip install ".[report]"' in done.stderr
     assert "nothing to run" in str(run(QUICK).exception)
     monkeypatch.setattr(bench, "find_spec", lambda name: name != "jinja2" and find_spec(name))
     assert str(run(QUICK).exception) == 'the report needs jinja2: pip install ".[report]"'
+
+
+def test_trisoup_has_mpegs_four_rates_on_a_solid_cloud(run, tmc3, cloud, no_plots):
+    pcenhance.write("sparse.ply", replace(cloud, xyz=cloud.xyz * 4))
+    assert measured(run("--sweep paper --codec trisoup", "in.ply", "sparse.ply")) == 0
+    pcenhance.write("in.ply", cloud, force=True)
+    assert measured(run("--sweep paper --codec trisoup --only colour")) == 4
+    assert [(row["step"], row["qp"]) for row in rows()] == [
+        (f"r0{rate}", str(46 - 6 * rate)) for rate in (1, 2, 3, 4)
+    ]
+
+
+def test_a_users_curve_joins_the_report_as_text_and_is_kept(run):
+    name = "=<b>mine</b>"
+    lines = [" Method, bpp,D1_PSNR,y_psnr", f"{name},2,40,", f"{name},0.5,30,", ",,,", ",1,,33"]
+    Path("own.csv").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    assert measured(run(f"{QUICK} --curve own.csv")) == 1
+    assert measured(run(QUICK)) == 0
+    own = [(row["method"], float(row["bpp"]), row["colour"]) for row in rows()[1:]]
+    assert own == [(f"'{name}", 0.5, "False"), (f"'{name}", 2, "False"), ("own", 1, "True")]
+    assert int(rows()[2]["bytes"]) == round(len(SMALL) / 4)
+    html = Path("out/report.html").read_text()
+    assert "=&lt;b&gt;mine" in html and name not in html
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("bpp;d1_psnr\n1;2", "with commas"),
+        ("bpp,d1_psnr\n", "needs rows"),
+        ("bpp,d1_psnr\n0,5,60", "line 2 has more cells"),
+        ("bpp,d1_psnr\n1,60\n0,50", "line 3: bpp must be a positive"),
+        ("bpp,d1_psnr\n1,nan", "d1_psnr must be a number"),
+        ("bpp,d1_psnr\n1,", "both a size and a quality"),
+        ("cloud,bpp,d1_psnr\nother,1,60", "not 'other'"),
+        ("caf\xe9,bpp,d1_psnr\n1,1,60", "UTF-8"),
+    ],
+)
+def test_a_bad_curve_is_refused_before_anything_is_measured(run, text, message):
+    Path("own.csv").write_text(text, encoding="latin-1")
+    assert message in str(run(f"{QUICK} --curve own.csv").exception)
+    assert not Path("out").exists()

@@ -1,7 +1,7 @@
 from fractions import Fraction
 
 from pcenhance.pipeline.settings import LADDER
-from pcenhance.pipeline.toolkit import KINDS
+from pcenhance.pipeline.toolkit import ALL_KINDS
 from pcenhance.report.plan import Selection, Series
 
 HALF, ONE = Fraction(1, 2), Fraction(1)
@@ -17,16 +17,22 @@ def test_settings_that_cannot_change_a_stream_share_a_recipe():
 
 
 def test_a_recipe_names_only_the_models_that_it_uses():
-    assert Series("builtin", "paper", False).recipe(HALF, 40).models == ["octree", "poge"]
-    assert Series("tmc13", "paper", True).recipe(ONE, 40).models == ["poae"]
-    assert Series("builtin", "lossless", True).recipe(ONE, None).models == ["octree", "colour"]
+    def models(method, colour, scale, qp):
+        return {*Series(method, "paper", colour).recipe(scale, qp).models}
+
+    assert models("builtin", False, HALF, 40) == {"octree", "poge", "rows"}
+    assert models("tmc13", True, ONE, 40) == {"poae", "rows"}
+    assert models("builtin", True, ONE, None) == {"octree", "colour", "rows"}
     assert Series("plain", "paper", True).recipe(HALF, 40).models == []
 
 
 def test_the_ladder_is_asked_for_by_quality():
     recipes = Series("tmc13", "ladder", True).recipes().values()
     assert [recipe.quality for recipe in recipes] == list(LADDER)
-    assert {kind for recipe in recipes for kind in recipe.models} == {*KINDS} - {"octree", "colour"}
+    assert {kind for recipe in recipes for kind in recipe.models} == {*ALL_KINDS} - {
+        "octree",
+        "colour",
+    }
 
 
 def test_the_ladder_brings_both_anchors():

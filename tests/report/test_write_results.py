@@ -9,6 +9,7 @@ from pcenhance.report.results import Results, to_json
 
 ROOT = Path(__file__).parents[2]
 FACTORS = {"builtin": 100, "tmc13": 200, "plain": 400, "draco": 800, "laz": 900, "xz": 999}
+FACTORS["trisoup"] = 300
 
 
 def test_tables_are_filled_and_the_prose_is_kept(made_up, tmp_path):

@@ -36,6 +36,14 @@ def _names_option(flag: str, name: str, choices: Collection[str], default: Colle
 @_names_option("--sweep", "sweeps", SWEEPS, DEFAULT_SWEEPS)
 @_names_option("--codec", "methods", METHODS, METHODS)
 @click.option("--only", type=click.Choice(PARTS), help="Only encodes without, or with, colour.")
+@click.option(
+    "--curve",
+    "own",
+    metavar="CSV",
+    multiple=True,
+    type=common.FILE,
+    help="Add your own curves: bytes or bpp, with d1_psnr, y_psnr and so on.",
+)
 @click.option("--perceptual", is_flag=True, help="Add PCQM and IW-SSIMp, which are slow.")
 @common.force_option
 @common.with_toolkit
@@ -46,22 +54,30 @@ def command(
     sweeps: list[str],
     methods: list[str],
     only: str | None,
+    own: Sequence[Path],
     perceptual: bool,
     force: bool,
     toolkit: "pcenhance.Toolkit",
     console: common.Console,
 ) -> None:
-    """Compare the codecs with plain TMC13, Draco, LAZ and xz on CLOUDS: files or folders.
+    """Compare the codecs with TMC13, Draco, LAZ and xz on CLOUDS: files or folders.
 
     Writes results.csv, results.json and report.html in DIR. Run it again to resume or to add.
     """
+    from pcenhance.report import given
     from pcenhance.report.bench import Bench
 
     if only == "geometry" and perceptual:
         raise InputError("--perceptual needs colour, which --only geometry leaves out")
     began = time.perf_counter()
-    sources = _files(clouds, out)
+    added = {path.resolve() for path in own}
+    if added & {(out / name).resolve() for name in OUTPUTS}:
+        raise OutputError("a --curve is also an output: copy it, or give another --out")
+    sources = [source for source in _files(clouds, out) if source.resolve() not in added]
+    tables = {path: given.read(path, sources) for path in own}
     bench = Bench(out, toolkit, force=force)
+    for path, table in tables.items():
+        bench.add(path, table)
     skipped = {method: why for method, why in bench.unavailable.items() if method in methods}
     if skipped.keys() == set(methods):
         raise InputError(f"there is nothing to run: {'; '.join(set(skipped.values()))}")

@@ -15,12 +15,14 @@ from pcenhance.errors import InputError, OutputError, PcenhanceError
 from pcenhance.io import atomic_output, check_output, read
 from pcenhance.pipeline.progress import Progress, unwatched
 from pcenhance.pipeline.toolkit import Toolkit
-from pcenhance.report import best_pairs, methods
+from pcenhance.report import best_pairs, given, methods
 from pcenhance.report.measuring import Measurer
 from pcenhance.report.plan import METHODS, OUTPUTS, PARTS, Recipe, Selection, Series
-from pcenhance.report.results import Cloud, Curve, Point, Results, to_csv, to_json
+from pcenhance.report.results import Cloud, Curve, Given, Point, Results, to_csv, to_json
 from pcenhance.report.store import Store
 from pcenhance.report.subject import Subject
+
+_FEWEST_FOR_TRISOUP = 5000  # fewer may lie within one of its nodes, and decode to nothing
 
 
 class _NotKept(Exception):
@@ -57,7 +59,7 @@ class Bench:
         A curve that fails does not stop the rest; the error comes at the end.
         """
         subject = Subject.of(source.name, read(source))
-        self._store.keep_cloud(source, subject.about)
+        self._store.keep(source, subject.about)
         wanted, failures = self._series(subject.about, selection), []
         with tempfile.TemporaryDirectory(prefix="pcenhance-bench-") as scratch:
             measurer = Measurer(subject, self._toolkit, self._store, Path(scratch))
@@ -85,6 +87,10 @@ class Bench:
                 f"{source}: {len(failures)} of {len(wanted)} curves failed; {failures[0]}"
             )
         return len(wanted)
+
+    def add(self, source: Path, curves: Given) -> None:
+        """Keep a user's own curves, in place of any that came from that file before."""
+        self._store.keep(source, curves)
 
     def write(self) -> Results:
         """Write the outputs, from every whole curve in the folder that today's models made."""
@@ -126,11 +132,13 @@ class Bench:
         for series in sorted(every, key=lambda series: list(METHODS).index(series.method)):
             with suppress(_NotKept):
                 curves.append(_curve(series, point))
-        return tuple(curves)
+        return (*curves, *given.curves(self._store.given(), cloud))
 
     def _series(self, cloud: Cloud, selection: Selection) -> list[Series]:
         every = selection.series(coloured=cloud.coloured, voxelised=cloud.voxelised)
-        return [series for series in every if series.method not in self.unavailable]
+        solid = not cloud.planar and cloud.raw.points >= _FEWEST_FOR_TRISOUP
+        skipped = {*self.unavailable, *["trisoup"] * (not solid)}
+        return [series for series in every if series.method not in skipped]
 
     def _key(self, cloud: Cloud, series: Series, recipe: Recipe) -> str:
         identities = [self._identities[name] for name in methods.dependencies(recipe)]

@@ -15,16 +15,18 @@ from pcenhance.errors import PcenhanceError
 from pcenhance.metrics import Quality, evaluate
 from pcenhance.pipeline.toolkit import Toolkit
 from pcenhance.report import methods, render
+from pcenhance.report.framing import facing
 from pcenhance.report.meter import Cost, metered
-from pcenhance.report.plan import ARCHIVES, PICTURED, Recipe, Series
+from pcenhance.report.plan import ANCHORS, ARCHIVES, PICTURED, Recipe, Series
 from pcenhance.report.results import Point
 from pcenhance.report.store import Store
 from pcenhance.report.subject import Subject, digest
 from pcenhance.threads import limited_openmp
 
-_FIGURES = (*(f"{name}_psnr" for name in ("d1", "d2", *"yuv", "yuv")), "pcqm", "iw_ssim")
+_PSNRS = tuple(f"{name}_psnr" for name in ("d1", "d2", *"yuv", "yuv"))
+_FIGURES = (*_PSNRS, "see_through", "pcqm", "iw_ssim")
 _WARM_UP_POINTS = 1200
-_VIEW = render.View(size=480)
+_PICTURE_SIZE = 1100  # a pixel for each voxel of a 10-bit cloud, and a margin
 
 
 class Measurer:
@@ -55,7 +57,7 @@ class Measurer:
                 found = subject.reference(raw=raw).evaluate(decoded, perceptual=perceptual)
                 self._qualities[pair, perceptual] = found
             if pictured and self._store.picture(pair) is None:
-                self._store.keep_picture(pair, render.comparison(cloud, decoded, _VIEW))
+                self._store.keep_picture(pair, render.comparison(cloud, decoded, self._view))
         if recipe.lossless and recipe.method != "laz" and _differs(found, whole=recipe.whole):
             raise PcenhanceError("the lossless decode differs from its input")
         quality = asdict(found)
@@ -74,7 +76,7 @@ class Measurer:
         )
 
     def _encoder(self, cloud: PointCloud, recipe: Recipe) -> Callable[[], methods.Coded]:
-        if recipe.method == "plain":
+        if recipe.method in ANCHORS:
             planar = self._subject.about.planar
             return partial(methods.code_plain, self._ply, recipe, self._toolkit, planar=planar)
         if recipe.method == "draco":
@@ -87,13 +89,17 @@ class Measurer:
         """Code a small patch first, so that no point pays for imports or for loading loops."""
         paths = recipe.colour, recipe.lossless, recipe.scale > 0.5, *recipe.models
         kind = raw, recipe.whole, recipe.method, *paths
-        if recipe.method == "plain" or kind in self._warm:
+        if recipe.method in ANCHORS or kind in self._warm:
             return
         offsets = cloud.xyz - cloud.xyz[len(cloud) // 2].astype(np.float64)
         count = min(_WARM_UP_POINTS, len(cloud))
         patch = cloud.take(np.argpartition(np.abs(offsets).sum(axis=1), count - 1)[:count])
         self._encoder(patch, recipe)().decode()
         self._warm.add(kind)
+
+    @cached_property
+    def _view(self) -> render.View:
+        return facing(self._subject.raw, render.View(size=_PICTURE_SIZE))
 
     @cached_property
     def _ply(self) -> Path:
@@ -110,7 +116,8 @@ def _differs(quality: Quality, *, whole: bool) -> bool:
 
 
 def _is_pictured(recipe: Recipe) -> bool:
-    return recipe == Series(recipe.method, "paper", recipe.colour).recipes()[PICTURED]
+    settings = "mpeg" if recipe.method == "trisoup" else "paper"
+    return recipe == Series(recipe.method, settings, recipe.colour).recipes()[PICTURED]
 
 
 def _costs(step: str, cost: Cost) -> dict[str, float | None]:

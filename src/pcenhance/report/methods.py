@@ -18,7 +18,7 @@ from pcenhance.report import archives
 from pcenhance.report.plan import Recipe
 
 INSTALL = 'pip install ".[report]"'
-NEEDS = {"tmc13": "tmc3", "plain": "tmc3", "draco": "DracoPy", "laz": "lazrs"}
+NEEDS = {"tmc13": "tmc3", "plain": "tmc3", "trisoup": "tmc3", "draco": "DracoPy", "laz": "lazrs"}
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,10 @@ def code_archive(cloud: PointCloud, method: str) -> Coded:
 
 def code_plain(ply: Path, recipe: Recipe, toolkit: Toolkit, *, planar: bool) -> Coded:
     tmc3, qp = locate.find(toolkit.tmc3), None if recipe.qp is None else int(recipe.qp)
-    stream = anchor.encode(tmc3, ply, recipe.scale, qp, planar=planar, colour=recipe.colour)
+    if recipe.node_bits is None:
+        stream = anchor.encode(tmc3, ply, recipe.scale, qp, planar=planar, colour=recipe.colour)
+    else:
+        stream = anchor.encode_trisoup(tmc3, ply, recipe.node_bits, qp, planar=planar)
     colour_bytes = stream.bytes_of(Kind.ATTRIBUTE)
     return Coded(
         len(stream.data), colour_bytes, lambda: PointCloud(*anchor.decode(tmc3, stream)[0])

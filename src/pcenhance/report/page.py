@@ -25,8 +25,9 @@ def page(results: Results, pictures: Pictures) -> bytes:
     means = []
     for colour in (False, True):
         clouds = [cloud for cloud in results.clouds if tables.lossy_curves(cloud, colour=colour)]
-        if len(clouds) > 1 and (table := tables.bd_table(clouds, colour=colour)).rows:
-            means.append((len(clouds), table))
+        for make in tables.bd_table, tables.rivals_table:
+            if len(clouds) > 1 and (table := make(clouds, colour=colour)).rows:
+                means.append((len(clouds), table))
     sections = [
         {
             "cloud": cloud,
@@ -65,7 +66,7 @@ def _pictures(cloud: Cloud, pictures: Pictures) -> Iterator[tuple[list[str], str
         (curve.series, point, point.picture)
         for curve in cloud.curves
         for point in curve.points
-        if point.picture and curve.series.settings == "paper"
+        if point.picture and curve.series.settings in ("paper", "mpeg")
     ]
     colour = any(series.colour for series, _, _ in drawn)
     for series, point, key in drawn:

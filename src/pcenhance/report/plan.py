@@ -11,21 +11,27 @@ METHODS = {
     "builtin": "Built-in codec",
     "tmc13": "TMC13 codec",
     "plain": "Plain TMC13",
+    "trisoup": "Trisoup",
     "draco": "Draco",
     "laz": "LAZ",
     "xz": "xz",
 }
+ANCHORS = ("plain", "trisoup")
+"""The methods that are tmc3 alone."""
 ARCHIVES = ("laz", "xz")
 """The methods that code only whole clouds."""
 SETTINGS = {
     "paper": "paper's pairs",
     "best": "best pairs",
+    "mpeg": "MPEG's settings",
     "ladder": "quality ladder",
     "scales": "more scales",
     "qps": "original geometry",
     "lossless": "lossless",
     "whole": "every column",
 }
+GIVEN = "given"
+"""The settings of a user's own curve, whose method may have any name."""
 SWEEPS = ("paper", "ablation", "ladder", "lossless", "whole", "scales", "qps", "margin")
 DEFAULT_SWEEPS = SWEEPS[:5]
 PARTS = ("geometry", "colour")
@@ -35,6 +41,8 @@ PICTURED = "r02"
 
 _SCALES = sorted({scale for scale, _ in RATES.values()} | {Fraction(1, 3), Fraction(2, 3)})
 _QPS = (46, 40, 34, 28, 22)
+_TRISOUP = {"r01": (5, 40), "r02": (4, 34), "r03": (3, 28), "r04": (2, 22)}
+"""The bits of a node's width and the QP at each rate of MPEG's common test conditions."""
 _ABLATIONS = {"geometry": ", no PoAE", "none": ", no enhancement"}
 
 
@@ -53,10 +61,12 @@ class Recipe:
     """If the encoder is given this, which may mean more than its scale and QP."""
     whole: bool = False
     """Whether the file's own points are coded, with all their properties."""
+    node_bits: int | None = None
+    """Of the width of Trisoup's nodes."""
 
     @property
     def lossless(self) -> bool:
-        return self.scale == 1 and self.qp is None
+        return self.scale == 1 and self.qp is None and self.node_bits is None
 
     @property
     def models(self) -> list[str]:
@@ -86,6 +96,8 @@ class Series:
 
     @property
     def label(self) -> str:
+        if self.settings == GIVEN:
+            return f"As given: {self.method}"
         ablation = _ABLATIONS.get(self.enhance, "")
         return f"{METHODS[self.method]}, {SETTINGS[self.settings]}{ablation}"
 
@@ -95,6 +107,10 @@ class Series:
         recipes = {
             "paper": {rate: self.recipe(*pair) for rate, pair in RATES.items()},
             "ladder": {f"quality {q}": self.recipe(*pair, q) for q, pair in LADDER.items()},
+            "mpeg": {
+                rate: replace(self.recipe(one, qp), node_bits=bits)
+                for rate, (bits, qp) in _TRISOUP.items()
+            },
             "scales": {f"scale {scale}": self.recipe(scale, None) for scale in _SCALES},
             "qps": {f"QP {qp}": self.recipe(one, qp) for qp in _QPS},
             "lossless": {"lossless": self.recipe(one, None)},
@@ -140,19 +156,17 @@ def _sweep(sweep: str, colour: bool, *, main: bool, voxelised: bool) -> Iterator
     def ours(settings: str, enhance: str = "all") -> list[Series]:
         return [Series(codec, settings, colour, enhance) for codec in OURS]
 
-    anchor = Series("plain", "paper", colour)
+    anchor, trisoup = Series("plain", "paper", colour), Series("trisoup", "mpeg", colour)
     if sweep == "paper":
-        yield from [*ours("paper"), anchor, Series("draco", "paper", colour)]
+        yield from [*ours("paper"), anchor, trisoup, Series("draco", "paper", colour)]
     elif sweep == "ablation":
         without_poae = ours("paper", "geometry") if colour else []
         yield from [*ours("paper"), *without_poae, *ours("paper", "none"), anchor]
     elif sweep == "ladder" and main:
         best = [Series("plain", "best", colour)] if colour else []
-        yield from [*ours("ladder"), anchor, *best]
+        yield from [*ours("ladder"), anchor, *best, trisoup]
     elif sweep == "lossless":
-        yield from (
-            Series(method, "lossless", colour) for method in METHODS if method not in ARCHIVES
-        )
+        yield from (Series(method, "lossless", colour) for method in (*OURS, "plain", "draco"))
     elif sweep == "scales" and not colour:
         yield from [*ours("scales"), anchor]
     elif sweep == "qps" and colour:

@@ -17,17 +17,18 @@ _json_safe = with_config(ConfigDict(ser_json_inf_nan="strings"))  # JSON has no 
 @_json_safe
 @dataclass(frozen=True, kw_only=True)
 class Point:
-    """One real encode and decode. docs/bench.md defines the figures."""
+    """One real encode and decode, or a user's figures. docs/bench.md defines the figures."""
 
     step: str = ""
-    scale: str
+    scale: str = ""
     qp: int | float | None = None
     bytes: int
     bpp: float
     colour_bytes: int | None = None
-    decoded_points: int
-    d1_psnr: float
+    decoded_points: int | None = None
+    d1_psnr: float | None = None
     d2_psnr: float | None = None
+    see_through: float | None = None
     y_psnr: float | None = None
     u_psnr: float | None = None
     v_psnr: float | None = None
@@ -91,12 +92,29 @@ class Results:
     clouds: tuple[Cloud, ...]
 
 
+@_json_safe
+@dataclass(frozen=True)
+class GivenRow:
+    cloud: str
+    method: str
+    figures: dict[str, float]
+    """By the names of a `Point`'s fields."""
+
+
+@_json_safe
+@dataclass(frozen=True)
+class Given:
+    """One file of a user's own curves."""
+
+    rows: tuple[GivenRow, ...]
+
+
 _ADAPTERS: dict[type, TypeAdapter[Any]] = {
-    kind: TypeAdapter(kind) for kind in (Point, Cloud, Results)
+    kind: TypeAdapter(kind) for kind in (Point, Cloud, Given, Results)
 }
 
 
-def to_json(value: Point | Cloud | Results) -> bytes:
+def to_json(value: Point | Cloud | Given | Results) -> bytes:
     return _ADAPTERS[type(value)].dump_json(value, exclude_none=True) + b"\n"
 
 
@@ -113,13 +131,22 @@ def to_csv(results: Results) -> bytes:
     writer = csv.DictWriter(text, about + columns, extrasaction="ignore", quoting=csv.QUOTE_ALL)
     writer.writeheader()
     for cloud in results.clouds:
-        # A spreadsheet runs a cell that starts with one of these.
-        name = "'" * cloud.name.lstrip().startswith(tuple("=+-@")) + cloud.name
+        name = _as_text(cloud.name)
         for curve in cloud.curves:
             given = cloud.voxels if cloud.voxels and not curve.series.raw else cloud.raw
             size = None if curve.series.raw else cloud.voxel_size
             row = dict(zip(about, (name, given.points, given.peak, size), strict=True))
             for point in curve.points:
-                scale = {"scale": round(float(Fraction(point.scale)), 6)}  # 1/2 reads as a date
-                writer.writerow(row | asdict(curve.series) | asdict(point) | scale)
+                scale = point.scale and round(float(Fraction(point.scale)), 6)  # 1/2 is a date
+                safe = {"scale": scale, "method": _as_text(curve.series.method)}
+                writer.writerow(row | asdict(curve.series) | asdict(point) | safe)
     return text.getvalue().encode()
+
+
+def printable(name: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet runs a cell that starts with one of these signs."""
+    return "'" * cell.lstrip().startswith(tuple("=+-@")) + cell

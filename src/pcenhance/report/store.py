@@ -9,7 +9,7 @@ from PIL import Image
 
 from pcenhance.errors import OutputError
 from pcenhance.io import atomic_output
-from pcenhance.report.results import Cloud, Point, from_json, to_json
+from pcenhance.report.results import Cloud, Given, Point, from_json, to_json
 
 FOLDER = "measured"
 T = TypeVar("T")
@@ -38,14 +38,15 @@ class Store:
         _save(self._path("point", key, "json"), to_json(point))
 
     def clouds(self) -> list[Cloud]:
-        found = (_load(Cloud, path) for path in sorted(self.folder.glob("cloud-*.json")))
-        return [cloud for cloud in found if cloud is not None]
+        return self._all(Cloud)
 
-    def keep_cloud(self, source: Path, cloud: Cloud) -> None:
+    def given(self) -> list[Given]:
+        return self._all(Given)
+
+    def keep(self, source: Path, content: Cloud | Given) -> None:
         """It takes the place of whatever that file held before."""
-        _save(
-            self._path("cloud", str(source.parent.resolve() / source.name), "json"), to_json(cloud)
-        )
+        kind, key = type(content).__name__.lower(), str(source.parent.resolve() / source.name)
+        _save(self._path(kind, key, "json"), to_json(content))
 
     def picture(self, key: str) -> bytes | None:
         """As JPEG."""
@@ -56,6 +57,10 @@ class Store:
         data = io.BytesIO()
         picture.save(data, "JPEG", quality=88, subsampling=0)
         _save(self._path("picture", key, "jpg"), data.getvalue())
+
+    def _all(self, kind: type[T]) -> list[T]:
+        paths = sorted(self.folder.glob(f"{kind.__name__.lower()}-*.json"))
+        return [found for path in paths if (found := _load(kind, path)) is not None]
 
     def _path(self, kind: str, key: str, suffix: str) -> Path:
         name = hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()[:32]

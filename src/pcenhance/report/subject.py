@@ -16,7 +16,7 @@ from pcenhance.grid.units import SAME, axis_scales
 from pcenhance.metrics import Reference, default_peak
 from pcenhance.metrics.colour import real_range
 from pcenhance.metrics.matching import is_integral
-from pcenhance.report.results import Cloud, Input
+from pcenhance.report.results import Cloud, Input, printable
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Subject:
                 rgb = None if rgb is None else merged.mean_colours(rgb)
                 voxels = PointCloud(morton.to_xyz(merged.voxels).astype(np.float32), rgb)
         about = Cloud(
-            name="".join(c if c.isprintable() else ascii(c)[1:-1] for c in name),
+            name=printable(name),
             coloured=raw.rgb is not None,
             raw=_input(raw),
             voxels=None if voxels is None else _input(voxels),

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from pcenhance.report import analysis
 from pcenhance.report.analysis import COLOUR_METRICS, GEOMETRY_METRICS, METRICS, Delta
-from pcenhance.report.plan import ARCHIVES, METHODS, OURS, SETTINGS, Series
+from pcenhance.report.plan import ARCHIVES, GIVEN, METHODS, OURS, SETTINGS, Series
 from pcenhance.report.results import Cloud, Curve
 
 NO_OVERLAP = "n/a"
+_WHAT = {True: "Colour, on all bits", False: "Geometry, on geometry-only streams"}
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,29 @@ def bd_table(clouds: Sequence[Cloud], *, colour: bool) -> Table:
     def cell(series: Series, metric: str, anchor: str) -> str:
         return delta_text([analysis.delta(c, series, metric, anchor) for c in clouds], metric)
 
-    what = "Colour, on all bits" if colour else "Geometry, on geometry-only streams"
     heads = [f"{METRICS[metric]}: {SETTINGS[anchor]}" for metric, anchor in columns]
     rows = ([series.label, *(cell(series, *column) for column in columns)] for series in every)
-    return table(f"{what}: BD-rate / BD-PSNR against plain TMC13", ["", *heads], rows)
+    return table(f"{_WHAT[colour]}: BD-rate / BD-PSNR against plain TMC13", ["", *heads], rows)
+
+
+def rivals_table(clouds: Sequence[Cloud], *, colour: bool) -> Table:
+    """Our curves against Trisoup's and the user's own, as a mean over the clouds."""
+    metrics = COLOUR_METRICS if colour else GEOMETRY_METRICS
+    every = dict.fromkeys(c.series for cloud in clouds for c in lossy_curves(cloud, colour=colour))
+    rivals = [series for series in every if series.settings in ("mpeg", GIVEN)]
+    ours = [s for s in every if s.method in OURS and s.enhance == "all" and s not in rivals]
+
+    def cell(series: Series, rival: Series, metric: str) -> str:
+        deltas = [analysis.between(c.curve(rival), c.curve(series), metric) for c in clouds]
+        return delta_text(deltas, metric)
+
+    rows = (
+        [f"{series.label} / {rival.label}", *(cell(series, rival, metric) for metric in metrics)]
+        for rival in rivals
+        for series in ours
+    )
+    title = f"{_WHAT[colour]}: BD-rate / BD-PSNR against other codecs"
+    return table(title, ["Ours / the anchor", *(METRICS[metric] for metric in metrics)], rows)
 
 
 def lossy_curves(cloud: Cloud, *, colour: bool, raw: bool = False) -> list[Curve]:
@@ -76,7 +96,7 @@ def lossy_curves(cloud: Cloud, *, colour: bool, raw: bool = False) -> list[Curve
 
 
 def cloud_tables(cloud: Cloud) -> list[Table]:
-    tables = [bd_table([cloud], colour=colour) for colour in (False, True)]
+    tables = [make([cloud], colour=c) for c in (False, True) for make in (bd_table, rivals_table)]
     return [table for table in (*tables, *_other_tables(cloud)) if table.rows]
 
 
@@ -156,6 +176,7 @@ _FIGURES = {
     "bytes": ("Bytes", ",d"),
     "bpp": ("bpp", ".4f"),
     "decoded_points": ("Points", ",d"),
+    "see_through": ("See-through", ".2%"),
 } | {name: (head, ".2f" if name.endswith("psnr") else ".5f") for name, head in METRICS.items()}
 _COSTS = {
     f"{step}_{name}": (f"{step.title()} {unit}", form)

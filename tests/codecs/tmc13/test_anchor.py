@@ -3,6 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from pcenhance import PointCloud, evaluate
 from pcenhance.codecs.tmc13 import anchor, exchange
 from pcenhance.codecs.tmc13.units import Kind
 from pcenhance.errors import InputError
@@ -57,3 +58,15 @@ def test_bad_inputs_never_reach_the_program(fake, ply):
     for path, scale, message in cases:
         with pytest.raises(InputError, match=message):
             anchor.encode(program, path, Fraction(scale), 28, planar=False, colour=True)
+
+
+def test_trisoup_stays_near_a_surface_and_costs_more_with_smaller_nodes(tmc3, cloud, tmp_path):
+    ply, sizes = tmp_path / "in.ply", []
+    exchange.write_input(ply, exchange.Points(cloud.xyz, cloud.rgb))
+    for bits, qp in (3, None), (2, None), (2, 22):
+        stream = anchor.encode_trisoup(tmc3, ply, bits, qp, planar=False)
+        xyz, rgb = anchor.decode(tmc3, stream)[0]
+        assert 0 < evaluate(cloud, PointCloud(xyz), d2=False).d1_mse < 1.5
+        assert (rgb is None) == (qp is None)
+        sizes.append(len(stream.data))
+    assert sizes[0] < sizes[1] < sizes[2]

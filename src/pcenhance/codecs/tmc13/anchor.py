@@ -10,6 +10,7 @@ from pcenhance.codecs.tmc13 import exchange, flags, process, units
 from pcenhance.codecs.tmc13.units import Kind
 from pcenhance.errors import InputError, Tmc13Error
 from pcenhance.grid import morton
+from pcenhance.limits import MAX_POINTS
 
 _SOLID = 2
 """Voxels for each occupied parent: a closed surface has about 4, and scattered points 1."""
@@ -25,6 +26,8 @@ class AnchorStream:
     coloured: bool
     seconds: float
     """Wall time of the process, reading and writing its files included."""
+    adds_points: bool = False
+    """Whether it may decode to more points than the input had, as Trisoup does."""
 
     def bytes_of(self, kind: Kind) -> int:
         return sum(unit.size for unit in units.split(self.data) if unit.kind == kind)
@@ -52,12 +55,26 @@ def encode(
         return AnchorStream(run.stream(), count, scale == 1, colour, run.wait())
 
 
+def encode_trisoup(
+    program: Path, ply: Path, node_bits: int, qp: int | None, *, planar: bool
+) -> AnchorStream:
+    """As triangles in nodes 2^`node_bits` voxels wide. A `qp` of `None` leaves colour out."""
+    count = exchange.check_input(ply, colour=qp is not None)
+    options = flags.trisoup_geometry(node_bits, planar)
+    if qp is not None:
+        options += flags.colour(qp)
+    with process.encode(program, ply, options) as run:
+        data, seconds = run.stream(), run.wait()
+    return AnchorStream(data, count, False, qp is not None, seconds, adds_points=True)
+
+
 def decode(program: Path, stream: AnchorStream) -> tuple[exchange.Points, float]:
     """The points, as float64 in the input's frame and in coding order, and the process's time."""
+    most = MAX_POINTS if stream.adds_points else stream.points
     with process.decode(program, stream.data, stream.points) as run:
         seconds, points = run.wait(), run.points()
     fewest = stream.points if stream.keeps_every_point else 1
     coloured = points.rgb is not None
-    if not fewest <= len(points.xyz) <= stream.points or coloured != stream.coloured:
+    if not fewest <= len(points.xyz) <= most or coloured != stream.coloured:
         raise Tmc13Error("tmc3 did not decode the cloud that it had encoded")
     return points, seconds

@@ -51,6 +51,24 @@ def anchor_geometry(scale: Fraction, planar: bool) -> Flags:
     )
 
 
+def trisoup_geometry(node_bits: int, planar: bool) -> Flags:
+    """The common test conditions for a cloud that is coded at its full depth."""
+    refined = int(node_bits > 2)  # the smallest nodes get no vertices but those on their edges
+    return (
+        *_octree(planar),
+        "--inferredDirectCodingMode=0",
+        "--sliceMinPoints=449000",
+        "--sliceMaxPoints=1000000",
+        "--sliceMaxPointsTrisoup=1100000",
+        f"--trisoupNodeSizeLog2={node_bits}",
+        "--trisoupQuantizationBits=2",
+        f"--trisoupCentroidResidualEnabled={refined}",
+        f"--trisoupFaceVertexEnabled={refined}",
+        "--trisoupFineRayTracingEnabled=0",
+        "--trisoupImprovedEncoderEnabled=1",
+    )
+
+
 def colour(qp: int | None, chroma_offset: int = -2) -> Flags:
     """RAHT at `qp`, or the lossless predicting transform. These must end the command."""
     if qp is None:
