@@ -1,8 +1,12 @@
 """Settings for the processes that are this package's own. The library leaves these alone."""
 
 import atexit
+import ctypes
 import gc
 import os
+import platform
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # the numbers of glibc's `mallopt`
 
 
 def tune() -> None:
@@ -12,3 +16,8 @@ def tune() -> None:
     atexit.register(gc.freeze)
     # No product here is large, and idle BLAS threads spin on the other cores after they start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if platform.libc_ver()[0] == "glibc":
+        # Keep freed arrays' memory for the next ones: fresh pages cost a tenth of a decode.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)  # the most that it takes
+        libc.mallopt(_TRIM_THRESHOLD, 256 << 20)

@@ -70,7 +70,7 @@ def test_an_impossible_k_is_refused(cloud, toolkit, count):
 
 def test_covering_orders_the_first_voxels_alike_however_many_are_wanted():
     rng = np.random.default_rng(0)
-    voxels = morton.to_xyz(morton.voxel_set(rng.integers(0, 40, (50_000, 3))))
+    voxels = morton.voxel_set(rng.integers(0, 40, (50_000, 3)))
     inputs = voxels, rng.integers(1, 1 << 20, len(voxels)), rng.random(len(voxels)) < 0.02, 2
     whole, part = covering.scores(*inputs, len(voxels), 1), covering.scores(*inputs, 9000, 2)
     assert not np.array_equal(whole, part)

@@ -25,26 +25,26 @@ _STEP_BITS: Final = 3  # a larger step is the threshold / 2^this
 _HIGHEST = (1 << 15) - 2
 _SQUARES = (cube(-1, 1) ** 2).sum(axis=1).astype(np.int8)
 _FACES = np.flatnonzero(_SQUARES == 1)
-_SLICE_ROWS = 1 << 15
+SLICE_ROWS = 1 << 15
 # A state is a probability, above the squared distance to the nearest voxel that is taken.
 _NEAREST_BITS = 3
 _NEAREST = (1 << _NEAREST_BITS) - 1
 
 
 def scores(
-    voxels: np.ndarray,
+    keys: np.ndarray,
     chances: np.ndarray,
     taken: np.ndarray,
     evenness: int,
     most: int,
     threads: int,
 ) -> np.ndarray:
-    """An int16 for each of the distinct (N, 3) `voxels`, higher for those to be taken sooner.
+    """An int16 for each of some distinct voxels, higher for those to be taken sooner.
 
     `chances` are their probabilities, and `taken` marks the ones that are in from the start. Only
     the first `most` are put in order.
     """
-    keys, order = morton.sort(morton.to_keys(voxels))
+    keys, order = morton.sort(keys)
     level, weight = Level(keys), _STRAY_WEIGHT >> evenness
     # States lie by family, led by an empty one, so that no table of neighbours is needed.
     states = np.full(8 + level.families.size, _FAR, np.int16)
@@ -57,7 +57,7 @@ def scores(
     def appraise(rows: slice) -> None:
         _appraise(*grid, entries[rows], weight, costs[rows], ranks[rows])
 
-    each_slice(range(0, len(entries), _SLICE_ROWS), threads, appraise)
+    each_slice(range(0, len(entries), SLICE_ROWS), threads, appraise)
     # Until it is taken, a voxel's rank is only a bound: a worth can only fall.
     waiting, wanted = np.ones(len(entries), bool), most - len(keys) + len(entries)
     ceiling, threshold = _HIGHEST, _FIRST_THRESHOLD

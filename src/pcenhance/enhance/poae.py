@@ -60,16 +60,16 @@ def _residuals(
 
 def _corrected(rgb: np.ndarray, residuals: np.ndarray, strengths: Strengths) -> np.ndarray:
     matrix = _TO_RGB * (strengths[0], strengths[1], strengths[1])
-    return _add(np.ascontiguousarray(rgb), residuals.astype(np.int16, copy=False), matrix)
+    result = np.empty(rgb.shape, np.uint8)
+    _add(np.ascontiguousarray(rgb), residuals.astype(np.int16, copy=False), matrix, result)
+    return result
 
 
 @kernel
-def _add(rgb: np.ndarray, residuals: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    result = np.empty_like(rgb)
+def _add(rgb: np.ndarray, residuals: np.ndarray, matrix: np.ndarray, result: np.ndarray) -> None:
     for row in range(len(rgb)):
         for primary in range(3):
             total = 1 << 16  # a level is 1024 × 8 × UNITS = 2^17
             for channel in range(3):
                 total += matrix[primary, channel] * residuals[row, channel]
             result[row, primary] = min(max(rgb[row, primary] + (total >> 17), 0), 255)
-    return result

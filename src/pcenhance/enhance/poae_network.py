@@ -45,7 +45,8 @@ def residuals(ops: Ops, shape: Shape, voxels: Level, yuv: np.ndarray, hints: np.
 
     def features(below: Level, fine: np.ndarray, means: np.ndarray, rows: slice) -> np.ndarray:
         level = below.above
-        found = _features(fine, below.families[rows], means, level.neighbours[rows], rows.start)
+        found = np.zeros((rows.stop - rows.start, 144), np.int16)
+        _features(fine, below.families[rows], means, level.neighbours[rows], rows.start, found)
         if below is voxels:
             found[:, -2:] = hints[voxels.starts[rows]]
         return found
@@ -77,9 +78,9 @@ def _means(
     values: np.ndarray, weights: np.ndarray, families: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     means = np.empty((len(families), 3), np.int32)
-    totals = np.zeros(len(families), np.int64)
+    totals = np.empty(len(families), np.int64)
     for row in range(len(families)):
-        y = u = v = 0
+        y = u = v = totals[row] = 0
         for child in families[row]:
             if child >= 0:
                 weight = weights[child]
@@ -94,11 +95,15 @@ def _means(
 
 @kernel
 def _features(
-    fine: np.ndarray, families: np.ndarray, means: np.ndarray, neighbours: np.ndarray, first: int
-) -> np.ndarray:
+    fine: np.ndarray,
+    families: np.ndarray,
+    means: np.ndarray,
+    neighbours: np.ndarray,
+    first: int,
+    features: np.ndarray,
+) -> None:
     """(n, 144): presence and YUV less the block's own, for 8 children and 27 neighbours; the
     block's brightness; and room for the hint."""
-    features = np.zeros((len(families), 144), np.int16)
     for row in range(len(families)):
         own = first + row
         for column in range(35):
@@ -110,4 +115,3 @@ def _features(
                     difference = value - means[own, channel]
                     features[row, 4 * column + 1 + channel] = min(max(difference, -LIMIT), LIMIT)
         features[row, 140] = (means[own, 0] >> 5) - ONE
-    return features

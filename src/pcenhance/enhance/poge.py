@@ -17,6 +17,7 @@ from pcenhance.lazy import lazy
 from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.ops import LIMIT
 from pcenhance.nn.tables import PROBABILITY_BITS
+from pcenhance.parallel import each_slice
 
 SUBSTEPS: Final = 16
 """Enhanced positions are in sixteenths of a voxel."""
@@ -92,12 +93,16 @@ class Candidates:
     def _covering(self, plain: "Ranking", evenness: int) -> "Ranking":
         likely = int(plain.at_least[_BEST - _EIGHTHS * _LEAST_LOGIT])
         chosen = plain.first(min(likely, _MOST_COVERING))
-        voxels = self.positions(chosen, 0)
-        voxels //= SUBSTEPS
-        chances = self.sigmoid[self.logits.take(chosen) + LIMIT]
+        keys, chances = np.empty(len(chosen), np.int64), np.empty(len(chosen), np.int32)
+
+        def describe(rows: slice) -> None:
+            keys[rows] = morton.to_keys(self.positions(chosen[rows], 0) // SUBSTEPS)
+            chances[rows] = self.sigmoid.take(self.logits.take(chosen[rows]) + LIMIT)
+
+        each_slice(range(0, len(chosen), covering.SLICE_ROWS), self.threads, describe)
         taken = plain.scores.take(chosen) == _BEST
         scores = np.full_like(plain.scores, _ABSENT)
-        ranks = covering.scores(voxels, chances, taken, evenness, self.most, self.threads)
+        ranks = covering.scores(keys, chances, taken, evenness, self.most, self.threads)
         scores.ravel()[chosen] = np.where(taken, _BEST, ranks)
         return Ranking(self, 0, scores)
 

@@ -3,6 +3,7 @@
 A table holds row numbers, and -1 where there is no voxel.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +36,9 @@ AROUND = locate(PLACES[:, None] + cube(-1, 1)).astype(np.uint8)
 """(8, 27) where the neighbours of a child at each place are, as `locate` gives them."""
 _WINDOW = locate(PLACES[:, None] + cube(-2, 2)).astype(np.uint8)  # (8, WINDOW)
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.int16)
+
+Each = Callable[[int, int, Callable[[slice], object]], object]
+"""Calls a function on slices of the rows from a start to a stop, as `Device.each` does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,12 +89,16 @@ class Level:
     @lazy
     def neighbours(self) -> np.ndarray:
         """(N, 27) the rows at the offsets `cube(-1, 1)`."""
+        return self._neighbours(lambda start, stop, work: work(slice(start, stop)))
+
+    def _neighbours(self, each: Each) -> np.ndarray:
         table = np.empty((len(self), 27), np.int32)
         if self.depth <= 0:
             table.fill(-1)
             _search(self.keys, table)
         else:
-            _inherit(self.entries, self.above.neighbours, self._grouping[2], AROUND, table)
+            known = self.above.shared(each).neighbours, self._grouping[2], AROUND
+            each(0, len(self), lambda rows: _inherit(self.entries[rows], *known, table[rows]))
         return table
 
     def is_alone(self) -> np.ndarray:
@@ -107,12 +115,10 @@ class Level:
         _window(entries, *tables, occupied.view(np.int64), occupied, found)
         return found
 
-    def prepared(self, levels: int) -> "Level":
-        """This level with the tables of `levels` levels made, so that threads can share it."""
-        level = self
-        for _ in range(levels):
-            _ = level.neighbours, level.masks, level.above.neighbours
-            level = level.above
+    def shared(self, each: Each) -> "Level":
+        """This level with its neighbours found, by the threads that will then share them."""
+        if "neighbours" not in vars(self):
+            vars(self)["neighbours"] = self._neighbours(each)
         return self
 
 

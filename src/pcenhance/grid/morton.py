@@ -119,10 +119,15 @@ def find(voxels: np.ndarray, keys: np.ndarray) -> np.ndarray:
     return rows
 
 
-@kernel
 def child_masks(nodes: np.ndarray, voxels: np.ndarray, shift: int) -> np.ndarray:
     """Each node's children as bits by place. Voxels under none of `nodes` are passed over."""
     masks = np.zeros(len(nodes), np.uint8)
+    _child_masks(nodes, voxels, shift, masks)
+    return masks
+
+
+@kernel
+def _child_masks(nodes: np.ndarray, voxels: np.ndarray, shift: int, masks: np.ndarray) -> None:
     row = 0
     for voxel in voxels:
         child = voxel >> shift
@@ -130,7 +135,6 @@ def child_masks(nodes: np.ndarray, voxels: np.ndarray, shift: int) -> np.ndarray
             row += 1
         if nodes[row] == child >> 3:
             masks[row] |= 1 << (child & 7)
-    return masks
 
 
 def low_corner(xyz: np.ndarray) -> np.ndarray:

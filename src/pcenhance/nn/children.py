@@ -84,7 +84,8 @@ def absorb(
         own = seen = state[rows]
         if number:
             known = np.empty((len(own), number, _COLUMNS), np.int16)
-            _known(beliefs.view(np.int64).ravel(), level.neighbours[rows], known)
+            words = np.zeros((_LOT, _COLUMNS), np.int64)
+            _known(beliefs.view(np.int64).ravel(), level.neighbours[rows], words, known)
             seen = ops.concat([own, ops.input(known.reshape(len(own), -1))])
         hidden = ops.linear(f"pass{number}.hidden", seen, shape.hidden, relu=True)
         return ops.linear(f"pass{number}.state", hidden, state.shape[1], add=own)
@@ -101,9 +102,10 @@ def certain(bits: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _known(beliefs: np.ndarray, neighbours: np.ndarray, known: np.ndarray) -> None:
+def _known(
+    beliefs: np.ndarray, neighbours: np.ndarray, words: np.ndarray, known: np.ndarray
+) -> None:
     """Fill in each neighbour's beliefs, by pass. A node's eight are the bytes of one integer."""
-    words = np.zeros((_LOT, _COLUMNS), np.int64)
     for start in range(0, len(known), _LOT):
         count = min(_LOT, len(known) - start)
         around, own = neighbours[start:], known[start:]

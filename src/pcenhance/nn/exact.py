@@ -32,6 +32,9 @@ class ExactOps:
         self.device.store(x, out)
         return out
 
+    def each(self, start: int, stop: int, work: Callable[[slice], object]) -> None:
+        self.device.each(start, stop, work)
+
     def rows(self, count: int, function: Callable[[slice], Tensor]) -> Tensor:
         result: list[np.ndarray] = []
         making = threading.Lock()

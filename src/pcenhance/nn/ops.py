@@ -28,6 +28,9 @@ class Ops(Protocol):
     def input(self, features: np.ndarray) -> Tensor:
         """A tensor of integer features within ±LIMIT."""
 
+    def each(self, start: int, stop: int, work: Callable[[slice], object]) -> None:
+        """Call `work` on slices of some rows, perhaps in parallel."""
+
     def rows(self, count: int, function: Callable[[slice], Tensor]) -> Tensor:
         """`function` of all `count` rows, perhaps a cache-sized slice at a time, in parallel."""
 

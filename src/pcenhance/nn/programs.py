@@ -78,7 +78,8 @@ class _Program:
             out[:] = np.concatenate([value(part) for part in x.parts], axis=1)
         elif isinstance(x, Gathered):
             picked = value(x.x).take(x.table, axis=0)
-            picked[x.table < 0] = 0
+            if x.table.min() < 0:
+                picked[x.table < 0] = 0
             out[:] = picked.reshape(x.shape)
         elif isinstance(x, Attended):
             heads = np.empty(x.shape, np.int16)

@@ -24,6 +24,9 @@ class TrainableOps(torch.nn.Module):
     def input(self, features: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(features).to(self.device, self.dtype) * (1 / ONE)
 
+    def each(self, start: int, stop: int, work: Callable[[slice], object]) -> None:
+        work(slice(start, stop))
+
     def rows(self, count: int, function: Callable[[slice], torch.Tensor]) -> torch.Tensor:
         return function(slice(0, count))
 

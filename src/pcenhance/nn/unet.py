@@ -33,7 +33,9 @@ def unet(
     ops: Ops, name: str, stages: Sequence[Stage], level: Level, inputs: Sequence[Features]
 ) -> Tensor:
     """(N, stages[0].width) features of `level`. `inputs` feed the finest levels, one each."""
-    level.prepared(len(stages))
+    coarser = level
+    for _ in range(max(len(stages), 2)):  # a window is found through the level above
+        coarser = coarser.shared(ops.each).above
 
     def stem(depth: int, rows: slice, add: Tensor | None = None) -> Tensor:
         if depth >= len(inputs):

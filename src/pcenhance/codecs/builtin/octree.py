@@ -86,7 +86,7 @@ class _Walk:
         nodes, lonely = np.zeros(1, np.int64), np.zeros(1, np.int8)
         finished, left, above = [], self.count, 1
         for below in range(int(height), coarser, -1):
-            level = Level(nodes)
+            level = Level(nodes).shared(self.ops.each)
             lonely = (lonely + 1) * level.is_alone()
             single, voxels = self._direct(nodes, lonely >= _LONELY_LEVELS, below)
             if len(voxels):

@@ -7,6 +7,7 @@ from typing import Final
 import numpy as np
 
 from pcenhance.codecs.builtin.colour import context, haar, network, nodes, quantiser
+from pcenhance.codecs.builtin.colour.symbols import nonzero_rows
 from pcenhance.grid import morton
 from pcenhance.grid.levels import CENTRE, Level
 from pcenhance.nn.exact import ExactOps
@@ -122,7 +123,7 @@ class Descent:
 
         masks = level.masks
         if not split.lonely:
-            _ = level.above.neighbours  # made once, before threads share it
+            level.above.shared(self._ops.each)
 
         def begin(rows: slice) -> None:
             own = starts[rows.start : rows.stop + 1]
@@ -130,7 +131,7 @@ class Descent:
             around = split.around(rows.start + np.flatnonzero(counts[rows] > 1))
             nodes.interpolate(split.nodes, split.parents, starts, masks, around)
 
-        self._ops.device.each(0, len(counts), begin)
+        self._ops.each(0, len(counts), begin)
         turns = context.PASS_OF[level.above.keys[blocks] & 7]
         for turn in range(context.PASS_OF.max() + 1):
             if len(chosen := blocks[turns == turn]):
@@ -165,17 +166,17 @@ class Descent:
                 errors = split.errors(members, means, weights)
                 batch.levels[rows] = quantiser.quantise(errors, outputs, slots, self._prices)
 
-        self._ops.device.each(0, count, predict)
+        self._ops.each(0, count, predict)
         return batch
 
     def _reconstruct(self, batch: Pass) -> None:
         def reconstruct(rows: slice) -> None:
             means, split = batch.means[rows], batch.split
             changes = np.zeros_like(means)
-            if len(coded := np.flatnonzero(batch.levels[rows].any(axis=1))):
+            if len(coded := np.flatnonzero(nonzero_rows(batch.levels[rows]))):
                 at = coded + rows.start
                 coefficients = quantiser.dequantise(batch.levels[at], batch.outputs[at])
                 changes[coded] = haar.inverse(coefficients, batch.weights[at], split.step)
             nodes.settle(split.nodes, batch.members[rows], means, changes, split.step)
 
-        self._ops.device.each(0, len(batch.blocks), reconstruct)
+        self._ops.each(0, len(batch.blocks), reconstruct)

@@ -60,10 +60,15 @@ def forward(means: np.ndarray, weights: np.ndarray, step: int) -> np.ndarray:
     return coefficients
 
 
-@kernel
 def inverse(coefficients: np.ndarray, weights: np.ndarray, step: int) -> np.ndarray:
     """Slot 0 is taken to be zero. Slots that do not exist must be zero."""
     means = np.zeros((len(coefficients), 8, 3), np.int32)
+    _inverse(coefficients, weights, step, means)
+    return means
+
+
+@kernel
+def _inverse(coefficients: np.ndarray, weights: np.ndarray, step: int, means: np.ndarray) -> None:
     lifting = np.empty((3, 8), np.int64)
     unit = (step << _GAIN_BITS) // STEP
     for row in range(len(coefficients)):
@@ -76,7 +81,6 @@ def inverse(coefficients: np.ndarray, weights: np.ndarray, step: int) -> np.ndar
                 difference = min(max(difference, -_LARGEST), _LARGEST)
                 means[row, low, channel] -= difference * lifting[1, high] >> _SHARE_BITS
                 means[row, high, channel] = means[row, low, channel] + difference
-    return means
 
 
 @helper

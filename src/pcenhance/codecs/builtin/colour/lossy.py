@@ -7,7 +7,8 @@ import numpy as np
 
 from pcenhance.codecs.builtin.colour import space, symbols
 from pcenhance.codecs.builtin.colour.descent import Descent, Pass
-from pcenhance.codecs.builtin.mixer import Mixer
+from pcenhance.codecs.builtin.mixer import Mixer, slot_of
+from pcenhance.jit import kernel
 from pcenhance.nn.entropy import Coder
 from pcenhance.nn.exact import ExactOps
 from pcenhance.nn.ops import LIMIT
@@ -47,13 +48,31 @@ def begin(
 
 
 def _code_pass(coder: Coder, mixer: Mixer, batch: Pass, levels: np.ndarray | None) -> None:
-    outputs, height = batch.outputs.ravel(), batch.split.height
-
     def decide(rows: np.ndarray, columns: np.ndarray, bits: np.ndarray | None) -> np.ndarray:
-        parts = outputs[columns + batch.outputs.shape[1] * rows[:, None]]
-        logits = (parts[:, 0] + parts[:, 1] + parts[:, 2]).clip(-LIMIT, LIMIT)
-        return mixer.code(coder, logits, columns + _HEIGHT_STRIDE * height, bits)
+        logits, slots = np.empty((len(rows), 1), np.int16), np.empty(columns.shape, np.uint32)
+        _look_up(batch.outputs, rows, columns, batch.split.height, logits, slots)
+        coded = np.empty(len(rows), bool) if bits is None else bits
+        mixer.code_rows(coder, np.arange(len(rows)), logits, slots, coded)
+        return coded
 
     blocks, indices, ranks = symbols.code_ranks(decide, batch.slots, levels)
     values = None if levels is None else levels[blocks, indices]
     batch.levels[blocks, indices] = symbols.code_within_ranks(coder, ranks, values)
+
+
+@kernel
+def _look_up(
+    outputs: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    height: int,
+    logits: np.ndarray,
+    slots: np.ndarray,
+) -> None:
+    for at in range(len(rows)):
+        total = 0
+        for term in range(3):
+            column = columns[at, term]
+            total += outputs[np.uint64(rows[at]), np.uint64(column)]
+            slots[at, term] = slot_of(column + _HEIGHT_STRIDE * height, term, 1 << _TABLE_BITS)
+        logits[at, 0] = min(max(total, -LIMIT), LIMIT)

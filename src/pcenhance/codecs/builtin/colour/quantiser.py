@@ -48,12 +48,23 @@ def dequantise(levels: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     return coefficients
 
 
-@kernel
 def quantise(
     coefficients: np.ndarray, outputs: np.ndarray, slots: np.ndarray, prices: np.ndarray
 ) -> np.ndarray:
     """(n, 24) levels: round, lower each by one where that pays, then try dropping the block."""
     levels = np.zeros(coefficients.shape, np.int32)
+    _quantise(coefficients, outputs, slots, prices, levels)
+    return levels
+
+
+@kernel
+def _quantise(
+    coefficients: np.ndarray,
+    outputs: np.ndarray,
+    slots: np.ndarray,
+    prices: np.ndarray,
+    levels: np.ndarray,
+) -> None:
     listed = np.empty(24, np.int64)
     for row in range(len(levels)):
         count = energy = largest = 0
@@ -84,8 +95,8 @@ def quantise(
             else:
                 levels[row, index] = level
         if energy + _price(prices, 3 * outputs[row, ANY], False) <= best:
-            levels[row] = 0
-    return levels
+            for index in range(24):
+                levels[row, index] = 0
 
 
 @helper

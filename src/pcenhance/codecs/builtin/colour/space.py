@@ -28,27 +28,36 @@ def step_of(qp: float) -> int:
     return _STEPS[sixth] + (_STEPS[sixth + 1] - _STEPS[sixth]) * part // QP_STEPS << octave
 
 
-@kernel
 def running_yuv(rgb: np.ndarray) -> np.ndarray:
     """(N + 1, 3) the summed YUV of the voxels before each, from which any node's mean follows."""
-    sums = np.zeros((len(rgb) + 1, 3), np.int64)
+    sums = np.empty((len(rgb) + 1, 3), np.int64)
+    sums[0] = 0
+    _running_yuv(rgb, sums)
+    return sums
+
+
+@kernel
+def _running_yuv(rgb: np.ndarray, sums: np.ndarray) -> None:
     for row in range(len(rgb)):
         for channel in range(3):
             total = sums[row, channel]
             for part in range(3):
                 total += _TO_YUV[channel, part] * rgb[row, part]
             sums[row + 1, channel] = total
-    return sums
 
 
-@kernel
 def to_rgb(yuv: np.ndarray) -> np.ndarray:
     """(N, 3) uint8 from the first three columns of `yuv`."""
     rgb = np.empty((len(yuv), 3), np.uint8)
+    _to_rgb(yuv, rgb)
+    return rgb
+
+
+@kernel
+def _to_rgb(yuv: np.ndarray, rgb: np.ndarray) -> None:
     for row in range(len(yuv)):
         for channel in range(3):
             total = 1 << (2 * FRACTION - 1)
             for part in range(3):
                 total += _TO_RGB[channel, part] * yuv[row, part]
             rgb[row, channel] = min(max(total >> 2 * FRACTION, 0), 255)
-    return rgb

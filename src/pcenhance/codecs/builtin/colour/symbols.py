@@ -59,48 +59,60 @@ def terms(slots: int, reached: int, index: int, rung: int) -> tuple[int, int, in
 
 
 @kernel
-def _columns(slots: np.ndarray, reached: np.ndarray, indices: np.ndarray, rung: int) -> np.ndarray:
-    columns = np.empty((len(slots), 3), np.int64)
-    for row in range(len(slots)):
-        picked = terms(slots[row], reached[row], indices[row], rung)
-        columns[row, 0], columns[row, 1], columns[row, 2] = picked
-    return columns
+def _columns(
+    slots: np.ndarray,
+    reached: np.ndarray,
+    rows: np.ndarray,
+    indices: np.ndarray,
+    rung: int,
+    columns: np.ndarray,
+) -> None:
+    for at in range(len(rows)):
+        picked = terms(slots[rows[at]], reached[rows[at]], indices[at], rung)
+        columns[at, 0], columns[at, 1], columns[at, 2] = picked
 
 
 def code_ranks(
     decide: Decide, slots: np.ndarray, levels: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The block, the index and the rank of each of the (n, 24) `levels` that is not zero."""
-    blocks = np.arange(len(slots))
-    flags = None if levels is None else np.asarray(levels.any(axis=1))
-    blocks = blocks[decide(blocks, np.full((len(slots), 3), ANY), flags)]
+    flags = None if levels is None else nonzero_rows(levels)
+    blocks = np.flatnonzero(decide(np.arange(len(slots)), np.full((len(slots), 3), ANY), flags))
     slots, reached = slots[blocks], np.zeros(len(blocks), np.int64)
-    sizes = None if levels is None else np.abs(levels[blocks])
+    sizes = None if levels is None else np.abs(levels.take(blocks, axis=0))
 
-    holders = [np.flatnonzero(slots >> slot & 1) for slot in range(8)]
+    def reaches(rung: int, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        columns = np.empty((len(rows), 3), np.int64)
+        _columns(slots, reached, rows, indices, rung, columns)
+        bits = None if sizes is None else sizes.take(24 * rows + indices) >= FLOORS[rung + 1]
+        return decide(blocks[rows], columns, bits)
+
+    holders = [np.flatnonzero((slots & 1 << slot) > 0) for slot in range(8)]
     nonzero = np.zeros((len(blocks), 24), bool)
     for index in range(24):
         if len(rows := holders[index & 7]):
-            columns = _columns(slots[rows], reached[rows], np.full(len(rows), index), 0)
-            bits = None if sizes is None else sizes[rows, index] > 0
-            rows = rows[decide(blocks[rows], columns, bits)]
+            rows = rows[reaches(0, rows, np.full(len(rows), index))]
             nonzero[rows, index] = True
             reached[rows] |= 1 << index
 
-    owners, indices = np.nonzero(nonzero)
+    owners, indices = np.divmod(np.flatnonzero(nonzero), 24)
     ranks = np.ones(len(owners), np.int64)
     climbing = np.arange(len(owners))
     for rung in range(1, len(FLOORS) - 2):
         if not len(climbing):
             break
         rows, at = owners[climbing], indices[climbing]
-        columns = _columns(slots[rows], reached[rows], at, rung)
-        bits = None if sizes is None else sizes[rows, at] >= FLOORS[rung + 1]
-        higher = decide(blocks[rows], columns, bits)
+        higher = reaches(rung, rows, at)
         np.subtract.at(reached, rows[~higher], 1 << at[~higher])
         climbing = climbing[higher]
         ranks[climbing] += 1
     return blocks[owners], indices, ranks
+
+
+def nonzero_rows(levels: np.ndarray) -> np.ndarray:
+    """`levels.any(axis=1)` of (n, 24) levels, several times quicker."""
+    words = (levels != 0).view(np.uint64)
+    return (words[:, 0] | words[:, 1] | words[:, 2]) > 0
 
 
 def code_within_ranks(coder: Coder, ranks: np.ndarray, values: np.ndarray | None) -> np.ndarray:
