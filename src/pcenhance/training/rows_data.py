@@ -98,6 +98,8 @@ def blobs(rng: np.random.Generator) -> Table:
     centres = rng.normal(size=(int(rng.integers(5, 500)), 3 + causes))
     shared = centres[rng.integers(len(centres), size=count)]
     places = shared[:, :3] + rng.normal(size=(count, 3)) * rng.uniform(0.02, 0.3)
+    if rng.random() < 0.25:
+        places = rng.random((count, 3)) * rng.lognormal(size=3)
     hidden = shared[:, 3:] * rng.uniform(0, 1) + rng.normal(size=(count, causes))
     scales = rng.lognormal(0, rng.uniform(0, 0.8), count)
     columns = dict(zip(XYZ, places.T, strict=True))
@@ -106,6 +108,8 @@ def blobs(rng: np.random.Generator) -> Table:
         values = (hidden[:, rng.integers(causes)] * rng.normal() + own) * scales
         if rng.random() < 0.2:
             values = np.tanh(values / values.std() + rng.normal())
+        elif rng.random() < 0.1:
+            values = rng.random(count)
         columns[f"f{at}"] = values + rng.choice([0, 0, rng.normal() * 5])
     return Table({name: values.astype(np.float32) for name, values in columns.items()})
 

@@ -17,7 +17,7 @@ from pcenhance.codecs.rows.lanes import (
 )
 from pcenhance.codecs.rows.neighbours import FAR, Search, window
 from pcenhance.codecs.rows.pulses import AFTER_LAST, CONTINUES, GAP_PACE, LAST, PACE_SHIFT, Pulses
-from pcenhance.codecs.rows.trail import Trail
+from pcenhance.codecs.rows.trail import Trail, mean_or
 from pcenhance.jit import helper, inlined
 
 PLANE_LANE = 4
@@ -82,7 +82,7 @@ def tell_height(
             highest(dz) * cell,
             heights[back] - base,
             heights[max(row - 3, 0)] - base,
-            heights[max(row - 4, 0)] - base,
+            mean_or(trail, 0, row, heights[max(row - 4, 0)] - base),
             heights[latest[returns]] - base,
             surface_miss,
             heights[min(match + 1, before)] - heights[match],

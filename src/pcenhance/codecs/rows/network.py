@@ -63,7 +63,7 @@ def pack(model: Model, names: Sequence[str]) -> np.ndarray:
 
 
 def head_of(model: Model, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Weights and biases as floats. Unit i lies beside unit i + 16: shapes, shapes, moves, moves."""
+    """Weights and biases as floats. Units i and i + 16 share a line: shapes first, then moves."""
     head = _layer(model, f"{name}.head", SUMMARY, OUTPUTS)
     unit = 1 / (1 << head.shift.astype(np.int64))
     early, late = np.split(head.weight * unit, 2)

@@ -169,7 +169,7 @@ def _code(
 def _refit(memory: np.ndarray, block: int, inputs: Lanes, miss: float, turn: int) -> None:
     """Add a row to the normal equations, and solve them a little further by Gauss-Seidel."""
     # The small additions keep idle sums from fading into subnormal numbers.
-    inputs = within(inputs, 1e4) + 1e-6
+    inputs = within(inputs, 1e7) + 1e-6
     unexplained = load(memory, block + _UNEXPLAINED) * _MEMORY + inputs * miss + 1e-12
     for at in range(WIDTH):
         line = block + _PRODUCTS + at * WIDTH
@@ -182,4 +182,4 @@ def _refit(memory: np.ndarray, block: int, inputs: Lanes, miss: float, turn: int
         weights += where(places() == at, change, 0)
         unexplained -= load(memory, line) * change
     store(memory, block + _WEIGHTS, within(weights, 1e4))
-    store(memory, block + _UNEXPLAINED, within(unexplained, 1e12))
+    store(memory, block + _UNEXPLAINED, within(unexplained, 1e18))

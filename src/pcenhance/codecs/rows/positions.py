@@ -45,6 +45,7 @@ def code_positions(
             context.present,
             values,
             np.zeros((3, count), np.float32),
+            np.zeros((3, 3)),
             (unit, unit * layout.steps[0], unit * layout.steps[1]),
         )
         if layout.sweep:

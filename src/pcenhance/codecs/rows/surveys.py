@@ -35,7 +35,7 @@ from pcenhance.codecs.rows.pulses import (
     PACE_SHIFT,
     Pulses,
 )
-from pcenhance.codecs.rows.trail import Trail, code_axis, has_ended, skipped
+from pcenhance.codecs.rows.trail import Trail, code_axis, has_ended, mean_or, skipped
 from pcenhance.jit import inlined, kernel
 
 SURVEY_NETWORKS = ("survey.z", "survey.first", "survey.second")
@@ -176,7 +176,7 @@ def _tell_axis(
         lane(expected, own) + stray,
         lane(filtered, start),
         lane(filtered, start + 1),
-        lane(filtered, start + 2),
+        mean_or(trail, axis, row, lane(filtered, start + 2)),
         lane(filtered, best ^ 4),
         follows[0],
         follows[1],

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcenhance.codecs.rows.curves import bounded, exp2, inverse_root, within
-from pcenhance.codecs.rows.lanes import WIDTH, lane, load, most, places, store, where
+from pcenhance.codecs.rows.lanes import WIDTH, lane, least, load, most, places, store, where
 from pcenhance.codecs.rows.mixture import code_choice, running_total
 from pcenhance.codecs.rows.neighbours import NEAR
 from pcenhance.codecs.rows.scene import Scene
@@ -92,7 +92,7 @@ _OF_STEPS = _contexts(
 )
 
 _PHASE_KEPT = 0.88
-_RATE = 0.35
+_RATE, _TRUST_RATE = 0.35, 0.02
 _SURE = 0.999
 """A symbol that was likelier than this teaches nothing, which saves time."""
 _MOST_SLOTS = 1 << 13
@@ -150,26 +150,35 @@ def code_symbols(coder: Coder, source: np.ndarray | None, setting: Setting) -> n
     table = aligned(slots * 2 * WIDTH, np.int32).view(np.float32)
     table[:] = 0
     chosen = np.zeros(len(setting.contexts), np.int64)
+    trusts = np.ones((len(chosen), WIDTH), np.float32)
     with coder.lend(3 * len(symbols)) as state:
-        _code(state, symbols if source is None else source, symbols, setting, table, chosen)
+        _code(state, symbols if source is None else source, symbols, setting, table, trusts, chosen)
     return symbols
 
 
 @inlined
 def _nibble(
-    coder: np.ndarray, table: np.ndarray, chosen: np.ndarray, node: int, size: int, value: int
+    coder: np.ndarray,
+    table: np.ndarray,
+    trusts: np.ndarray,
+    chosen: np.ndarray,
+    node: int,
+    size: int,
+    value: int,
 ) -> int:
     wrap, logits = len(table) - 1, places() * 0
-    for slot in chosen:
-        logits += load(table, slot + node * 2 * WIDTH & wrap)
+    for at in range(len(chosen)):
+        logits += load(table, chosen[at] + node * 2 * WIDTH & wrap) * load(trusts, at * WIDTH)
     odds = where(places() < size, exp2(within(logits, 30.0)), 0)
     ends = running_total(odds)
     unit = np.float32(1) / lane(ends, 15)
     value = code_choice(coder, ends * unit, value)
     if lane(odds, value) * unit < _SURE:
         wanted = where(places() == value, 1, 0) - most(odds * unit, 1e-9)
-        for slot in chosen:
-            at = slot + node * 2 * WIDTH & wrap
+        for context in range(len(chosen)):
+            at, own = chosen[context] + node * 2 * WIDTH & wrap, context * WIDTH
+            trust = load(trusts, own) + wanted * load(table, at) * _TRUST_RATE
+            store(trusts, own, least(most(trust, 0.02), 2))
             squares = load(table, at + WIDTH) * 0.9995 + wanted * wanted
             store(table, at + WIDTH, squares)
             store(table, at, load(table, at) + wanted * inverse_root(squares + 0.1) * _RATE)
@@ -183,6 +192,7 @@ def _code(
     symbols: np.ndarray,
     setting: Setting,
     table: np.ndarray,
+    trusts: np.ndarray,
     chosen: np.ndarray,
 ) -> None:
     """An event is a change of symbol, or among steps any but the commonest. Runs lie between."""
@@ -217,7 +227,7 @@ def _code(
             part = (
                 min(wanted, 15) if node == 0 else wanted - 15 >> 4 if node == 1 else wanted - symbol
             )
-            choice = _nibble(coder, table, chosen, node, choices, part)
+            choice = _nibble(coder, table, trusts, chosen, node, choices, part)
             if node == 1:
                 symbol, node = symbol + 16 * choice, 2 + choice
                 choices = max(size - symbol, 1)

@@ -21,6 +21,8 @@ class Trail(NamedTuple):
     present: np.ndarray
     values: np.ndarray  # (3, rows) int64
     misses: np.ndarray  # (3, rows) float32
+    means: np.ndarray
+    """(3, 3) float64: for each axis, running means of it, its distance from that, and its steps."""
     units: tuple[float, float, float]
     """The length of a step on each axis, in the search's cells."""
 
@@ -32,7 +34,19 @@ def code_axis(trail: Trail, axis: int, row: int, state: int, told: tuple[Lanes, 
     trail.values[axis, row], trail.misses[axis, row], surprise = code_number(
         trail.coders[axis], trail.learners, axis, row, state, base, told, value
     )
+    means, value, rate = trail.means, trail.values[axis, row], 1 / min(row, 256)
+    for at, seen in enumerate(
+        (np.float64(value), abs(value - means[axis, 0]) * (row > 1), np.float64(abs(value - base)))
+    ):
+        means[axis, at] += (seen - means[axis, at]) * rate + 1e-30
     return surprise
+
+
+@inlined
+def mean_or(trail: Trail, axis: int, row: int, other: float) -> float:
+    """The guess `other`, unless the rows are in so little order that their mean is a good one."""
+    scattered = 2 * trail.means[axis, 2] > trail.means[axis, 1]
+    return trail.means[axis, 0] - trail.values[axis, row - 1] if scattered else np.float64(other)
 
 
 @inlined

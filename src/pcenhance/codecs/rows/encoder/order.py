@@ -8,6 +8,8 @@ from pcenhance.codecs.rows.encoder.samples import sampled_rows
 
 _FEW_TURNS = 0.01
 """If time runs backwards at a smaller share of rows than this, the order is good as it is."""
+_CLOCK_BITS = 12
+"""About what a row loses when time runs backwards, and the beam cannot be followed."""
 
 
 def choose_order(
@@ -15,7 +17,8 @@ def choose_order(
 ) -> np.ndarray | None:
     """The rows by time and return number, if that saves more than their places cost."""
     rows = 2 + sampled_rows(len(times) - 2, 4096)
-    if np.count_nonzero(times[rows] < times[rows - 1]) < _FEW_TURNS * len(rows):
+    backwards = np.mean(times[rows] < times[rows - 1])
+    if backwards < _FEW_TURNS:
         return None
     order = np.argsort(times, kind="stable") if numbers is None else np.lexsort((numbers, times))
 
@@ -27,4 +30,5 @@ def choose_order(
     kept = rows, rows - 1, rows - 2
     moved = [order[each] for each in kept]
     saved = sum(bits(series, kept) - bits(series, moved) for series in (times, *axes))
-    return order if saved > bits(order, kept, bends=False) - 1 else None
+    saved += 1 + _CLOCK_BITS * min(backwards, 0.25)
+    return order if saved > bits(order, kept, bends=False) else None

@@ -9,7 +9,7 @@ from pcenhance.codecs.rows.encoder.forms import Fit, fit_form, fit_ray
 from pcenhance.codecs.rows.encoder.layout import choose_layout, choose_layout_to_code
 from pcenhance.codecs.rows.encoder.order import choose_order
 from pcenhance.codecs.rows.encoder.parents import Parents
-from pcenhance.codecs.rows.encoder.series import FEW_ROWS, choose_clock, choose_series, with_palette
+from pcenhance.codecs.rows.encoder.series import FEW_ROWS, choose_axis, choose_clock, choose_series
 from pcenhance.codecs.rows.forms import Kind, ordinals_of
 from pcenhance.codecs.rows.layout import Layout
 from pcenhance.codecs.rows.mixture import REACH
@@ -61,7 +61,7 @@ def plan_table(
     for at in sorted(fits, key=lambda at: at not in axes[:1]):
         column, fit = columns[at], fits[at]
         if together and at in axes:
-            stage, series = Stage.POSITION, _axis(fit.series)
+            stage, series = Stage.POSITION, choose_axis(fit.series)
         elif at == clock and (ticking := choose_clock(fit.series)):
             stage, series = Stage.PULSE, ticking
         else:
@@ -106,21 +106,6 @@ def _fits(
         ray = fit_ray(values[at], values[axes[0]], width) if width and at in axes[1:] else None
         fits[at] = ray or fit_form(values[at], lattices.get(columns[at].name), axis=at in axes)
     return plans, fits
-
-
-def _axis(series: np.ndarray) -> Series:
-    """Positions that were once float32, or lie on a raster, use few of their lattice's steps."""
-    gaps = np.diff(np.sort(series[:4096]))
-    sparse = (
-        np.count_nonzero(gaps == 0) > len(gaps) // 4
-        and np.count_nonzero(gaps == 1) < np.count_nonzero(gaps) // 4
-    )
-    if sparse and (listed := with_palette(series)):
-        gaps = np.diff(listed.table)
-        # Places in an uneven palette would bend the shape that the guesses rely on.
-        if np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.35) > 0.7:
-            return listed
-    return Series(Method.MEASURES, series)
 
 
 def _coded_axis(plan: Plan, values: np.ndarray) -> tuple[np.ndarray, float]:

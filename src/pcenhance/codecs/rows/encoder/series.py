@@ -35,14 +35,30 @@ def choose_series(values: np.ndarray, present: np.ndarray, *, smooth: bool = Fal
     if distinct <= _FEW_VALUES or tally(some)[1].max() > 0.9 * len(some):
         return _symbols(Method.SYMBOLS, values, values, present)
     if 4 * distinct < 3 * len(some) or len(some) == 4096 > distinct:
-        return with_palette(values) or _measures(values, present)
+        table, counts = tally(values)
+        if _palette_pays(table, counts):
+            return _with_palette(values, table)
     return _measures(values, present)
 
 
-def with_palette(values: np.ndarray) -> Series | None:
-    table, counts = tally(values)
-    if len(table) < 2 or not _palette_pays(table, counts):
-        return None
+def choose_axis(values: np.ndarray) -> Series:
+    """Positions that were once float32, or lie on a raster, are on the teeth of a comb."""
+    gaps = np.diff(np.sort(values[:4096]))
+    if 4 * np.count_nonzero(gaps == 0) > len(gaps) and 4 * np.sum(gaps == 1) < np.sum(gaps > 0):
+        table, counts = tally(values)
+        gaps = np.diff(table)
+        pitch = np.median(gaps)
+        # Places in an uneven palette would bend the shape that the guesses rely on.
+        if np.mean(np.abs(gaps / pitch - 1) < 0.35) > 0.6 and _palette_pays(table, counts):
+            teeth = np.append(0, np.cumsum(np.rint(gaps / pitch).clip(1, 64)))
+            if teeth[-1] < len(values) // 2:
+                filled = np.interp(np.arange(teeth[-1] + 1), teeth, table - table[0])
+                table = np.union1d(table, table[0] + np.rint(filled).astype(np.int64))
+            return _with_palette(values, table)
+    return Series(Method.MEASURES, values)
+
+
+def _with_palette(values: np.ndarray, table: np.ndarray) -> Series:
     places = Series(Method.MEASURES, places_in(table, values))
     return Series(Method.PALETTE, values, table, parts=(places,))
 
