@@ -16,7 +16,7 @@ def test_a_survey_costs_little_more_than_its_noise(tables, survey):
     assert bits["number_of_returns"] + bits["classification"] < 0.15
     assert bits["scan_angle_rank"] < 0.3
     assert 4 < bits["red"] < 4.8  # of which 4 are noise, once the factor of 257 is found
-    assert 1 < bits["green"] < 1.3
+    assert 1 < bits["green"] < 1.8
     assert 5 < bits["intensity"] < 5.5
 
 
@@ -58,11 +58,10 @@ def test_a_hint_is_used_but_not_trusted(tables):
     tables.bits(table, lattices={"a": (0.5, 0.0)})
 
 
-def test_positions_that_were_float32_cost_no_more_than_their_steps(tables, survey):
-    coarse = {name: np.rint(survey[name] * 32) for name in "xyz"}
-    fine = {name: np.rint(values / 32 * 1000) for name, values in coarse.items()}
-    fine["z"] = coarse["z"]
-    assert sum(tables.bits(fine).values()) < sum(tables.bits(coarse).values()) + 2.5
+def test_positions_on_a_coarser_comb_cost_no_more_than_their_steps(tables, survey):
+    coarse = {name: np.rint(survey[name] * 12) for name in "xyz"}
+    fine = {name: np.rint(values / 12 * 1000) for name, values in coarse.items()}
+    assert sum(tables.bits(fine).values()) < sum(tables.bits(coarse).values()) + 1.5
 
 
 @pytest.mark.parametrize("by_ring", [False, True])

@@ -50,7 +50,7 @@ def tell_height(
     cell, z = 1 / trail.units[0], np.float64(search.points[0, WIDTH + before])
     u = bounded(search.points[1, WIDTH + before] + ahead[0] * trail.units[1], FAR)
     v = bounded(search.points[2, WIDTH + before] + ahead[1] * trail.units[2], FAR)
-    dz, du, dv, rows = window(search, np.int64(flags & LAST != 0), z, u, v)
+    dz, du, dv, rows = window(search, 1 if flags & LAST else 0, z, u, v)
     flat = du * du + dv * dv
     close = flat < 16
     dz, du, dv = where(close, dz, 0), where(close, du, 0), where(close, dv, 0)

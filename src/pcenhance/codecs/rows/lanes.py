@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
 
@@ -18,6 +19,7 @@ Lanes = Any
 """In annotations. Lanes exist only inside compiled code."""
 
 _I32 = ir.IntType(32)
+intrinsic: Callable[..., Any] = extending.intrinsic  # whose own type keeps the typing argument
 
 
 class _Type(types.Type):

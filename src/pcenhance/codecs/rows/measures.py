@@ -49,7 +49,7 @@ def code_measures(
     present: np.ndarray,
     pulses: Pulses,
     around: Surroundings,
-    parents: tuple[Levels, Levels, Levels, Levels],
+    parents: tuple[Levels, ...],
     groups: np.ndarray,
     levels: Levels,
 ) -> None:
@@ -139,7 +139,7 @@ def code_measures(
         )
         state = flags & (CONTINUES | LAST)
         value, misses[row], surprise = code_number(
-            coder, learners, 0, row, np.int64(state), base, (guesses, amounts, hints), source[row]
+            coder, learners, 0, row, state, base, (guesses, amounts, hints), source[row]
         )
         size = levels.surprises[row] = abs(surprise)
         levels.unrest[row] = unrest[row] + (min(size, np.float32(12)) - unrest[row]) * 0.15

@@ -61,7 +61,7 @@ def code_choice(coder: np.ndarray, shares: Lanes, choice: int) -> int:
     ends = where(places() < 15, ends + to_ints((places() + 1) * _FLOOR), TOTAL)
     if range_coder.is_decoding(coder):
         choice = first_set(ends > range_coder.peek(coder))
-    start = np.int64(lane(_up_1(ends, 0), choice))
+    start = int(lane(_up_1(ends, 0), choice))
     range_coder.narrow(coder, start, lane(ends, choice) - start)
     return choice
 
@@ -85,7 +85,7 @@ def code_value(coder: np.ndarray, weights: Lanes, means: Lanes, slopes: Lanes, v
     A value in an outer bin gets bins 16 times as wide, and any other gets bins 16 times as narrow.
     """
     likeliest = first_set(weights == highest(weights))
-    centre = np.int64(np.rint(bounded(np.float64(lane(means, likeliest)), 2.0 * REACH)))
+    centre = int(np.rint(bounded(np.float64(lane(means, likeliest)), 2.0 * REACH)))
     means -= centre
     shift, span = 0, lane(slopes, likeliest)
     while span < 0.8 and shift < _LAST_SHIFT - 4:
@@ -118,7 +118,7 @@ def code_value(coder: np.ndarray, weights: Lanes, means: Lanes, slopes: Lanes, v
             start -= 255 << shift
         if open_below or open_above:
             shift += 4
-        elif shift == 0 or first_set(rises > _FLAT) == 15:
+        elif shift == 0 or highest(rises) < _FLAT:
             return centre + start + code_raw(coder, shift, value - centre - start)
         else:
             shift -= 4

@@ -4,6 +4,7 @@ The candidates are the latest rows, the rows about a pointer that follows the pr
 and the latest row in each of 4 × 4 cells of a raster. Last returns have a raster to themselves.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -75,8 +76,8 @@ def new_search(count: int, layout: Layout) -> Search:
 
 @inlined
 def _cell(search: Search, z: float, u: float, v: float) -> int:
-    slab = np.int64(np.floor(z / _SLAB_CELLS)) if search.slabs else 0
-    return np.int64(np.floor(u)) + np.int64(np.floor(v)) * _LINE + slab * _SLAB
+    slab = math.floor(z / _SLAB_CELLS) if search.slabs else 0
+    return math.floor(u) + math.floor(v) * _LINE + slab * _SLAB
 
 
 @inlined
@@ -115,7 +116,7 @@ def _row_of(key: int, keys: tuple[Lanes, ...], rows: tuple[Lanes, ...]) -> int:
     found = rows[0] * 0 + np.float32(1 << 24)
     for at in range(len(keys)):
         found = least(found, where(keys[at] == key, rows[at], found))
-    return np.int64(lowest(found))
+    return int(lowest(found))
 
 
 @helper

@@ -91,7 +91,7 @@ def code_number(
     base: int,
     told: tuple[Lanes, Lanes, Lanes],
     value: int,
-) -> tuple[int, float, float]:
+) -> tuple[int, np.float32, np.float32]:
     """The value, how far least squares missed it, and that miss in its usual sizes."""
     memory, own = learners.memory, which * _SIZE
     block = own + _BLOCKS + state * _BLOCK
@@ -136,7 +136,7 @@ def code_number(
     store(memory, block + _SCALES, scales + (sizes - scales) * rates)
     memory[block + _SEEN] = seen + np.float32(1)
     trust = per_unit / (np.float32(1) + abs(miss) * per_unit)
-    _refit(memory, block, inputs * trust, miss * trust, np.int64(seen) * _SWEEP)
+    _refit(memory, block, inputs * trust, miss * trust, int(seen) * _SWEEP)
     return value, miss, np.float32(bounded(np.float64(miss * per_unit), 1e6))
 
 

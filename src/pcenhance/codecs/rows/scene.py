@@ -81,7 +81,7 @@ def searched(points: np.ndarray, flags: np.ndarray, layout: Layout) -> Search:
 @helper
 def _size(length: float) -> int:
     """Its sign, and its exponent from a sixteenth of a cell up."""
-    exponent = np.float32(abs(length) * 16 + 1).view(np.int32) >> 23
+    exponent = int(np.float32(abs(length) * 16 + 1).view(np.int32)) >> 23
     return 2 * min(exponent - _EXPONENT_OF_ONE, 9) + (length < 0)
 
 

@@ -77,7 +77,7 @@ def _code(
     for row in range(1, values.shape[1]):
         if skipped(trail, search, row):
             continue
-        before, flags = row - 1, np.int64(pulses.flags[row])
+        before, flags = row - 1, pulses.flags[row]
         gap, kind = flags >> PACE_SHIFT == GAP_PACE, flags & (CONTINUES | LAST)
         steps = where(_by_count() > 0, pulses.counted[row], pulses.elapsed[row])
         steps = where(magnitude(steps) > GAP, 0, steps)
@@ -131,7 +131,7 @@ def _match(search: Search, row: int) -> int:
     """The earlier row that should be most like this: the one after the last row's neighbour."""
     if search.stride:
         return max(row - search.stride, 0)
-    nearest = np.int64(search.near[row - 1, 0])
+    nearest = search.near[row - 1, 0]
     return min((nearest if nearest < row - 2 else search.lines[row - 1]) + 1, row - 1)
 
 
@@ -143,7 +143,7 @@ def _tell_axis(
     course: _Course,
     row: int,
     axis: int,
-    surprises: tuple[float, float],
+    surprises: tuple[np.float32, np.float32],
 ) -> tuple[Lanes, Lanes, Lanes]:
     """`surprises` are the size of the height's, and the first axis's once it is known."""
     values, misses, best, match = trail.values, trail.misses, course.best, course.match

@@ -50,7 +50,7 @@ def _candidates(search: Search, row: int, by_ring: bool) -> tuple[int, ...]:
     old = max(row - search.stride, 0) if search.stride else min(search.lines[before] + 1, before)
     if by_ring:
         return before, old, max(row - 2, 0), old, min(old + 1, before), max(row - 2, 0)
-    older = max(old - search.stride, 0) if search.stride else np.int64(search.lines[old])
+    older = max(old - search.stride, 0) if search.stride else int(search.lines[old])
     return old, min(old + 1, before), max(old - 1, 0), before, min(old + 2, before), older
 
 
@@ -135,7 +135,7 @@ def code_sweep(trail: Trail, search: Search, cell: float, lift: float) -> None:
                 (row - rows[0]) * 0.1,
                 8 * (known_z - lane(z, 0)) / (abs(lane(z, 0)) + 1e-9) if axis else 0.0,
             )
-            state = np.int64(abs(surprises[0]) > 4) + 2 * (best > 1)
+            state = (1 if abs(surprises[0]) > 4 else 0) + 2 * (best > 1)
             surprise = code_axis(trail, axis, row, state, (guesses, floats(amounts), floats(hints)))
             if axis == 0:
                 known_z, surprises = values[0, row] * units[0], (surprise, surprises[1])

@@ -5,6 +5,7 @@ learns at its own falling rate (AdaGrad). A context is some of the bytes of two 
 column's own past, and one of what else is known of the row.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -205,16 +206,16 @@ def _code(
             continue
         if len(drifts):
             phase += drifts[row]
-            event = np.int64(np.floor(bounded(phase * per_unit, 31.0))) + 32
+            event = math.floor(bounded(phase * per_unit, 31.0)) + 32
         past = history & 0xFFFFFF | event << 24
         if len(near):
             for rank in range(3):
-                past |= np.int64(symbols[near[row, rank]]) << 32 + 8 * rank
+                past |= (symbols[near[row, rank]] & 0xFF) << 32 + 8 * rank
         else:
             past |= history >> 24 << 32
         run += min(abs(counted[row]), 64.0) if steps else 1.0
         length = run if run < 8 else min(7 + np.sqrt(run * 0.125), 15.0)
-        past |= np.int64(length) << 56 | np.int64(min(10 * run / last_run, 15.0)) << 60
+        past |= int(length) << 56 | int(min(10 * run / last_run, 15.0)) << 60
         for at in range(len(contexts)):
             mixed = ((np.uint64(past) & contexts[at, 0]) + np.uint64(at + 1)) * _MULTIPLIER
             mixed = (mixed ^ mixed >> np.uint64(29)) + (known[row] & contexts[at, 1]) * _MULTIPLIER
@@ -222,7 +223,7 @@ def _code(
             chosen[at] = np.int64(mixed >> np.uint64(44)) * 2 * WIDTH
 
         # A choice of 15 leads on to a group of sixteen, and then to one of that group.
-        wanted, symbol, node, choices = np.int64(source[row]), 0, 0, size
+        wanted, symbol, node, choices = source[row] & 0xFF, 0, 0, size
         while True:
             part = (
                 min(wanted, 15) if node == 0 else wanted - 15 >> 4 if node == 1 else wanted - symbol

@@ -28,7 +28,7 @@ class Trail(NamedTuple):
 
 
 @inlined
-def code_axis(trail: Trail, axis: int, row: int, state: int, told: tuple[Lanes, ...]) -> float:
+def code_axis(trail: Trail, axis: int, row: int, state: int, told: tuple[Lanes, ...]) -> np.float32:
     """Code one number, given the guesses, amounts and hints. Returns the surprise."""
     base, value = trail.values[axis, row - 1], trail.source[axis, row]
     trail.values[axis, row], trail.misses[axis, row], surprise = code_number(

@@ -43,8 +43,8 @@ class Fit:
 def fit_form(values: np.ndarray, hint: tuple[float, float] | None, *, axis: bool) -> Fit:
     """An `axis` keeps its origin and its proportions, so it gets no palette of floats."""
     if values.dtype == np.float64 and _are_single(sample(values, 64)) and _are_single(values):
-        fit = fit_form(values.astype(np.float32), hint, axis=axis)
-        return replace(fit, form=replace(fit.form, single=True))
+        narrow = fit_form(values.astype(np.float32), hint, axis=axis)
+        return replace(narrow, form=replace(narrow.form, single=True))
     ordinals, present = ordinals_of(values), np.ones(len(values), bool)
     if values.dtype.kind == "f" and (finite := np.isfinite(values)).any():
         with np.errstate(all="ignore"):
