@@ -23,7 +23,9 @@ def samples(survey):
     yield {"x": (u - 9.5) * z / 50, "y": (v - 9.5) * z / 50, "z": z, **others}, {"width": 20}
     turn = np.arange(400) / 300
     ranges = 9 + rng.random(400)
-    yield {"x": ranges * np.cos(turn), "y": ranges * np.sin(turn), "z": ranges * -0.2}, {}
+    normal = {"nx": np.cos(ranges) * 0.6, "ny": np.sin(turn) * 0.6}
+    normal["nz"] = np.sqrt(1 - normal["nx"] ** 2 - normal["ny"] ** 2)
+    yield {"x": ranges * np.cos(turn), "y": ranges * np.sin(turn), "z": ranges * -0.2, **normal}, {}
 
 
 def forged(payloads, rng):

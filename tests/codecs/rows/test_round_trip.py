@@ -9,7 +9,7 @@ import pytest
 from pcenhance.errors import InputError
 
 TYPES = ["u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8"]
-NAMES = ["red", "gps_time", "return_number", "number_of_returns", "classification", "nx", "t", "a"]
+NAMES = ["red", "gps_time", "return_number", "number_of_returns", "classification", "t", "a"]
 
 
 def extremes(dtype):
@@ -53,6 +53,12 @@ def random_table(seed):
         empty = rng.random(count) < 0.2
         for axis in "xyz":
             table[axis] = np.where(empty, np.nan, np.cumsum(rng.normal(size=count))).astype("f4")
+    if rng.random() < 0.1:
+        normals = rng.normal(size=(3, count))
+        normals = (normals / np.linalg.norm(normals, axis=0)).astype(rng.choice(["f4", "f8"]))
+        odd = rng.random(normals.shape) < 0.001
+        normals[odd] = rng.choice(extremes(normals.dtype), odd.sum())
+        table |= zip(("nx", "ny", "nz"), normals, strict=True)
     hints = [(0.001, 0.0), (7.0, 1e6), (1e-320, 0.0), (np.nan, 0.0), (-1.0, 0.0), (1e300, -1e308)]
     return table, {
         "given": int(rng.choice([0, 0, rng.integers(len(table))])),

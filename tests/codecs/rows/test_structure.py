@@ -95,6 +95,14 @@ def test_given_positions_tell_which_rows_are_alike(tables):
     assert all(bits[name] < 0.6 * alone[name] for name in bits)
 
 
+def test_a_normal_costs_little_more_than_two_of_its_parts(tables):
+    normals = rng().normal(size=(3, 4000))
+    normals = (normals / np.linalg.norm(normals, axis=0)).astype("f4")
+    normals[:, ::50] = 0
+    bits = tables.bits(dict(zip(("nx", "ny", "nz"), normals, strict=True)))
+    assert bits["nz"] < 7 and bits["ny"] > 20
+
+
 def test_a_column_follows_a_distant_one(tables):
     noise = rng().normal(size=(21, 4000))
     table = {f"f{at}": values.astype("f4") for at, values in enumerate(noise[:20])}

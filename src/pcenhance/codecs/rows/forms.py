@@ -33,6 +33,8 @@ class Kind(IntEnum):
     COLUMN_RAY = 5
     """The value is (pixel's column - offset) × depth / scale, and the series is unused."""
     ROW_RAY = 6
+    UNIT = 7
+    """The value makes a unit vector with its first two parents. The series is its sign bit."""
 
 
 @dataclass(frozen=True)
@@ -51,17 +53,17 @@ class Form:
 
     @property
     def is_ray(self) -> bool:
-        return self.kind >= Kind.COLUMN_RAY
+        return self.kind in (Kind.COLUMN_RAY, Kind.ROW_RAY)
 
 
 def code_form(channel: Channel, form: Form, dtype: np.dtype) -> Form:
-    last = Kind.ROW_RAY if dtype.kind == "f" else Kind.ORDINAL
+    last = max(Kind) if dtype.kind == "f" else Kind.ORDINAL
     word = channel.number(2 * form.kind + form.single, "form of a column", 2 * last + 1)
     kind, single = Kind(word >> 1), bool(word & 1)
     if single and dtype != np.float64:
         raise damaged("its form of a column is impossible")
-    if kind == Kind.PLAIN:
-        return Form(single=single)
+    if kind in (Kind.PLAIN, Kind.UNIT):
+        return Form(kind, single=single)
     most = FORMULAS - 1 if kind >= Kind.COLUMN_RAY else (1 << 63) - 1
     factor, shift = channel.number(form.factor, "factor", most), channel.signed(form.shift, "shift")
     if kind == Kind.ORDINAL:
@@ -89,7 +91,7 @@ def _mirrored(bits: np.ndarray) -> np.ndarray:
 
 
 def restore(form: Form, series: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """The ordinals that any form but a ray gives."""
+    """The ordinals that a form of kind CELL or below gives."""
     whole = series if (form.factor, form.shift) == (1, 0) else series * form.factor + form.shift
     if form.kind <= Kind.ORDINAL:
         return whole
@@ -131,6 +133,16 @@ def on_rays(form: Form, depths: np.ndarray, pixels: np.ndarray, dtype: np.dtype)
             lambda: u * np.rint(z * single(1000)) * (single(0.001) / focal),
         )
         return _rounded(formulas[form.factor - 2](), dtype)
+
+
+def completing(
+    signs: np.ndarray, one: np.ndarray, other: np.ndarray, dtype: np.dtype
+) -> np.ndarray:
+    """The ordinals of the third part of a unit vector."""
+    with np.errstate(all="ignore"):
+        a, b = one.astype(np.float64), other.astype(np.float64)
+        sizes = np.sqrt(1 - a * a - b * b)
+        return _rounded(np.where(signs != 0, -sizes, sizes), dtype)
 
 
 def _rounded(reals: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -16,6 +16,7 @@ from pcenhance.codecs.rows.forms import (
     Kind,
     cell_bits,
     code_form,
+    completing,
     on_rays,
     ordinals_of,
     pixels_of,
@@ -186,8 +187,8 @@ class Walk:
             raise damaged("its order of rows is impossible")
         self._values = {at: values[rows] for at, values in self._values.items()}
 
-    def _known(self, at: int) -> np.ndarray:
-        if at not in self._values:
+    def _known(self, at: int | None) -> np.ndarray:
+        if at is None or at not in self._values:
             raise damaged("a column needs one that comes after it")
         return self._values[at]
 
@@ -239,7 +240,10 @@ class Walk:
     def _end(self, at: int, form: Form, series: np.ndarray, context: Context) -> None:
         plan, channel = self._plans[at], self._channels[at]
         present, dtype = context.present, form.coded_type(self._columns[at].dtype)
-        if not form.is_ray:
+        if form.kind == Kind.UNIT:
+            one, other = (self._known(parent) for parent in plan.parents[:2])
+            ordinals = completing(series, one, other, dtype)
+        elif not form.is_ray:
             ordinals = restore(form, series, dtype)
         elif self._layout.image and self._z is not None:
             pixels = pixels_of(form, self._count, self._layout.stride)

@@ -11,13 +11,14 @@ from pcenhance.codecs.rows.forms import (
     Form,
     Kind,
     cell_bits,
+    completing,
     on_rays,
     ordinals_of,
     pixels_of,
     restore,
 )
 from pcenhance.codecs.rows.mixture import REACH
-from pcenhance.codecs.rows.series import repeated
+from pcenhance.codecs.rows.series import changes, repeated
 
 _MOST_DECIMALS = 12
 _SLACK = 2
@@ -157,6 +158,18 @@ def _cells(some: np.ndarray, largest: np.floating) -> Form | None:
     if alike or not 1e-300 < step < 1e300:
         return None
     return Form(Kind.CELL, scale=step * (4 if some.itemsize == 8 else 1))
+
+
+def fit_unit(values: np.ndarray, one: np.ndarray, other: np.ndarray, plain: Fit) -> Fit | None:
+    """The last part of a unit vector, if its corrections are much smaller than its plain steps."""
+    if values.dtype.kind != "f" or not plain.present.all():
+        return None
+    dtype, signs = plain.form.coded_type(values.dtype), np.signbit(values).astype(np.int64)
+    corrections = ordinals_of(values.astype(dtype)) - completing(signs, one, other, dtype)
+    own, usual = (np.frexp(sample(each))[1].mean() for each in (corrections, changes(plain.series)))
+    if own + 4 > usual:
+        return None
+    return Fit(Form(Kind.UNIT, single=plain.form.single), signs, plain.present, corrections)
 
 
 def fit_ray(values: np.ndarray, depths: np.ndarray, width: int) -> Fit | None:

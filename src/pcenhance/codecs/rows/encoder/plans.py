@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcenhance.codecs.rows.encoder.forms import Fit, fit_form, fit_ray
+from pcenhance.codecs.rows.encoder.forms import Fit, fit_form, fit_ray, fit_unit
 from pcenhance.codecs.rows.encoder.layout import choose_layout, choose_layout_to_code
 from pcenhance.codecs.rows.encoder.order import choose_order
 from pcenhance.codecs.rows.encoder.parents import Parents
@@ -73,6 +73,9 @@ def plan_table(
             elif column.name in RETURNS or (at == clock and order is not None):
                 stage = Stage.PULSE
         plans[at] = _plan(stage, series, fit, values[at], shared if at in axes else None)
+        if fit.form.kind == Kind.UNIT:
+            parents = (*_normal_of(columns)[:2], None, None)
+            plans[at] = replace(plans[at], stage=Stage.MEASURE, parents=parents)
         if at in axes and plans[at].holes == Holes.OWN:
             shared = fit.present if at == axes[0] else None
 
@@ -105,7 +108,16 @@ def _fits(
             continue
         ray = fit_ray(values[at], values[axes[0]], width) if width and at in axes[1:] else None
         fits[at] = ray or fit_form(values[at], lattices.get(columns[at].name), axis=at in axes)
+    normal = _normal_of(columns)
+    if normal and normal[2] in fits:
+        one, other, last = normal
+        fits[last] = fit_unit(values[last], values[one], values[other], fits[last]) or fits[last]
     return plans, fits
+
+
+def _normal_of(columns: Sequence[Column]) -> list[int]:
+    places = [at for at, column in enumerate(columns) if column.role is Role.NORMAL]
+    return places[:3] if len(places) >= 3 else []
 
 
 def _coded_axis(plan: Plan, values: np.ndarray) -> tuple[np.ndarray, float]:
@@ -159,6 +171,8 @@ def _link(
         parents.add(at, given_levels(values[at]))
     for at in sorted(plans, key=lambda at: (plans[at].stage, at)):
         plan = plans[at]
+        if plan.form.kind == Kind.UNIT:
+            continue
         series = plan.series
         while series.method in (Method.PALETTE, Method.WIDE):
             series = series.parts[0]
