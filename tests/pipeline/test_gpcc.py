@@ -48,6 +48,24 @@ def gains(cloud, theirs, ours):
     return after.d1_psnr - before.d1_psnr, (after.y_psnr or 0) - (before.y_psnr or 0)
 
 
+@pytest.mark.parametrize(
+    ("options", "notes"),
+    [
+        (f"{HALF} {RAHT}", ["geometry enhanced by PoGE", "colour enhanced by PoAE"]),
+        (
+            f"{HALF} --qp=34 --attribute=color",
+            ["geometry enhanced", "no PoAE: it needs 8-bit RAHT"],
+        ),
+        (LOSSLESS, ["no PoGE: the positions were not scaled", "no PoAE: the colour is lossless"]),
+        (" ".join(flags.colour(10)), ["no PoGE", "no PoAE: the QP is under 22"]),
+        (" ".join(flags.trisoup_geometry(2, False)), ["not enhanced"]),
+    ],
+)
+def test_the_notes_say_which_stages_ran(encode, cloud, toolkit, options, notes):
+    found = gpcc.decode(encode(cloud, options), toolkit, lambda done: None).notes
+    assert [said[: len(note)] for said, note in zip(found, notes, strict=True)] == notes
+
+
 def distinct(cloud):
     return len(np.unique(cloud.xyz, axis=0)) == len(cloud)
 

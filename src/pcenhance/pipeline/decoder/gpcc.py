@@ -33,6 +33,7 @@ _MOST_MISPLACED = _LINE // 100
 
 
 def decode(data: bytes, toolkit: Toolkit, progress: Progress) -> PointCloud:
+    """The cloud's `notes` say which stages ran."""
     about = survey(data)
     try:
         program = locate.find(toolkit.tmc3)
@@ -40,13 +41,15 @@ def decode(data: bytes, toolkit: Toolkit, progress: Progress) -> PointCloud:
         raise Tmc13Error(f"this G-PCC stream needs tmc3 to decode. {error}") from error
     cloud = plain.decode(program, data, about)
     progress(0.2)
-    if (cells := _cells(cloud, about)) is not None:
-        cloud = _with_poae(cloud, cells, about, toolkit)
+    if (cells := _cells(cloud, about)) is None:
+        notes = ["not enhanced: its points are not distinct cells of one grid"]
+    else:
+        cloud, colour_notes = _with_poae(cloud, cells, about, toolkit)
         progress(0.5)
-        if _can_refine(cells, about):
-            cloud = _Refiner(cloud, cells, about).refined(toolkit, part_of(progress, 1, 2))
+        cloud, note = _with_poge(cloud, cells, about, toolkit, part_of(progress, 1, 2))
+        notes = [note, *colour_notes]
     progress(1)
-    return replace(cloud, xyz=np.require(cloud.xyz, requirements=("C", "W")))
+    return replace(cloud, xyz=np.require(cloud.xyz, requirements=("C", "W")), notes=tuple(notes))
 
 
 def _cells(cloud: PointCloud, about: Survey) -> np.ndarray | None:
@@ -71,13 +74,19 @@ def _slices(about: Survey) -> Iterator[slice]:
     return map(slice, [0, *ends], ends)
 
 
-def _with_poae(cloud: PointCloud, cells: np.ndarray, about: Survey, toolkit: Toolkit) -> PointCloud:
+def _with_poae(
+    cloud: PointCloud, cells: np.ndarray, about: Survey, toolkit: Toolkit
+) -> tuple[PointCloud, list[str]]:
     """PoAE runs on each slice from its own corner, since that is where RAHT's blocks start."""
     colour = about.channels.get(COLOUR)
-    if cloud.rgb is None or not colour or not colour.plain_raht:
-        return cloud
-    if colour.qp is None or colour.qp < _LOWEST_QP:
-        return cloud
+    if cloud.rgb is None or not colour:
+        return cloud, []
+    if colour.qp is None:
+        return cloud, ["no PoAE: the colour is lossless"]
+    if not colour.plain_raht:
+        return cloud, ["no PoAE: it needs 8-bit RAHT at one QP (tmc3 --transformType=0)"]
+    if colour.qp < _LOWEST_QP:
+        return cloud, [f"no PoAE: the QP is under {_LOWEST_QP}"]
     starved = colour.size < _FEWEST_COLOUR_BYTES * len(about.slices)
     strengths = _STARVED_STRENGTHS if starved else _STRENGTHS
     ops, rgb = toolkit.network("poae"), cloud.rgb.copy()
@@ -86,17 +95,27 @@ def _with_poae(cloud: PointCloud, cells: np.ndarray, about: Survey, toolkit: Too
         for part in np.array_split(np.argsort(keys), -(-len(keys) // TILE_POINTS)):
             at = part + rows.start
             rgb[at] = poae.enhance(ops, keys[part], rgb[at], colour.qp, "tmc13", strengths)
-    return replace(cloud, rgb=rgb)
+    return replace(cloud, rgb=rgb), ["colour enhanced by PoAE"]
+
+
+def _with_poge(
+    cloud: PointCloud, cells: np.ndarray, about: Survey, toolkit: Toolkit, progress: Progress
+) -> tuple[PointCloud, str]:
+    if about.scale >= 1:
+        return cloud, "no PoGE: the positions were not scaled down"
+    if not _can_refine(cells, about):
+        return cloud, "no PoGE: the cloud is too large or too far from the origin"
+    return _Refiner(cloud, cells, about).refined(toolkit, progress)
 
 
 def _can_refine(cells: np.ndarray, about: Survey) -> bool:
-    """Whether the source was finer than the cells, and its voxels fell in them as PoGE expects.
+    """Whether the source's voxels fell in the cells as PoGE expects.
 
     TMC13 scales in float32, which misplaces them far from the origin.
     """
     scale = about.scale
     # A cell gives up to about twice the voxels of a flat sheet through it.
-    if scale >= 1 or 2 * len(cells) > MAX_POINTS * max(scale, MIN_SCALE) ** 2:
+    if 2 * len(cells) > MAX_POINTS * max(scale, MIN_SCALE) ** 2:
         return False
     if scale.numerator > _LONGEST_PERIOD:
         return False
@@ -127,16 +146,18 @@ class _Refiner:
         last_of_zero = scaling.first_voxels(np.array(1), self.scale) - 1
         self.lowest = np.where(morton.low_corner(cells) < 0, -last_of_zero, 0)
 
-    def refined(self, toolkit: Toolkit, progress: Progress) -> PointCloud:
+    def refined(self, toolkit: Toolkit, progress: Progress) -> tuple[PointCloud, str]:
         parts = []
         for index in range(len(self.rows)):
             parts.append(self._tile(index, toolkit.network("poge")))
             progress((index + 1) / len(self.rows))
         if all(part is None for part in parts):
-            return self.cloud
+            return self.cloud, "no PoGE: the cells form no surface"
         kept = [rows for rows, part in zip(self.rows, parts, strict=True) if part is None]
         rest = self.cloud.take(np.concatenate(kept + self.strays))
-        return PointCloud.joined([part for part in parts if part is not None] + [rest])
+        some = f" in {len(parts) - len(kept)} of {len(parts)} tiles" * bool(kept)
+        whole = PointCloud.joined([part for part in parts if part is not None] + [rest])
+        return whole, f"geometry enhanced by PoGE{some}"
 
     def _tile(self, index: int, ops: ExactOps) -> PointCloud | None:
         rows, own = self._near(index), self.cells[self.rows[index]]
