@@ -88,4 +88,10 @@ def command(
         facts |= {"change": change, "worse": change > 0}
         if change > 0 and console.quiet:
             common.complain(summary)
+    if (health := outcome.health) is not None:
+        figures["dead layers"] = ", ".join(health.dead) or "none"
+        figures["saturated layers"] = ", ".join(health.saturated) or "none"
+        figures["idle channels"] = f"{health.idle_channels:.1%}"
+        if faults := len(health.dead + health.saturated):
+            summary += f"; {faults} layers do no work, as in its start"
     console.report(summary, facts, figures)

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from pcenhance.nn.tables import make_tables
-from pcenhance.nn.trainable import TrainableOps
 from pcenhance.nn.weights import Model
+from pcenhance.training.guarded import GuardedOps
 from pcenhance.training.loop import fast_dtype
 
 
@@ -23,7 +23,7 @@ class ExactTask:
     def __init__(self, shape: Any, device: torch.device) -> None:
         """`shape` is the dataclass that the network is built from."""
         self.shape, self.device = shape, device
-        self.ops = TrainableOps(device, fast_dtype(device))
+        self.ops = GuardedOps(device, fast_dtype(device))
         self.network: torch.nn.Module = self.ops
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:

@@ -11,9 +11,12 @@ import torch
 
 from pcenhance.errors import InputError
 from pcenhance.io.output import atomic_output
+from pcenhance.training.guarded import GuardedOps
+from pcenhance.training.health import Health
 
 _CHECKPOINT_SECONDS = 60
 _WARM_UP_STEPS = 40
+_TENDING_STEPS, _LAST_TENDING = 500, 0.9  # a later change would have no time to settle
 
 
 class Task(Protocol):
@@ -51,6 +54,7 @@ class Outcome:
     validation: Mapping[str, float]
     start: Mapping[str, float] | None = None
     """The same figures for the weights that the run began with, if any."""
+    health: Health | None = None
 
     @property
     def change(self) -> float | None:
@@ -84,8 +88,12 @@ def fit(
     schedule: Schedule,
     checkpoint: Path,
     report: Callable[[float, float], None] = lambda done, loss: None,
+    tend: Callable[[], None] = lambda: None,
 ) -> Outcome:
-    """Train, carrying on from `checkpoint` if it exists. `report` gets the share done and loss."""
+    """Train, carrying on from `checkpoint` if it exists. `report` gets the share done and loss.
+
+    `tend` is called every so many steps.
+    """
     torch.manual_seed(schedule.seed)
     task.validate()
     optimisers = _optimisers(task.network)
@@ -99,6 +107,8 @@ def fit(
         # Warm up, hold, then fall in a straight line over the last 70%.
         rate = schedule.rate * min((step + 1) / _WARM_UP_STEPS, 1, (1.005 - done) / 0.7)
         loss = task.loss(np.random.default_rng([schedule.seed, step]))
+        if isinstance(task.network, GuardedOps):
+            loss = loss + task.network.penalty()
         task.network.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(task.network.parameters(), 1.0)
@@ -106,6 +116,8 @@ def fit(
             optimiser.param_groups[0]["lr"] = rate
             optimiser.step()
         step, seconds = step + 1, time.monotonic() - began
+        if step % _TENDING_STEPS == 0 and done < _LAST_TENDING:
+            tend()
         report(done, loss.item())
         if seconds - saved > _CHECKPOINT_SECONDS:
             _save(checkpoint, parts, schedule.start, step, saved := seconds)

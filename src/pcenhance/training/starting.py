@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 
 import pcenhance
 from pcenhance.errors import InputError, ModelError
-from pcenhance.nn.ops import ONE
 from pcenhance.nn.trainable import TrainableOps
 from pcenhance.nn.weights import Model
 from pcenhance.training.exact_task import ExactTask
+from pcenhance.training.guarded import floats, lifted
 from pcenhance.training.loop import Task
 from pcenhance.upsampling.network import SSPUFENet
 
@@ -52,9 +51,8 @@ def load(task: Task, path: Path) -> None:
             task.shape = kind.parse(model.shape) if hasattr(kind, "parse") else kind(**model.shape)
         except (KeyError, TypeError) as error:
             raise ModelError(f"{path} does not hold the shape of a {model.kind} model") from error
-    for name, layer in model.layers.items():
-        scale = 0.5 ** layer.shift.astype(np.float32)
-        linear = torch.nn.Linear(*layer.weight.shape)
-        linear.weight.data = torch.tensor((layer.weight * scale).T).contiguous()
-        linear.bias.data = torch.tensor(layer.bias * scale / ONE, dtype=torch.float32)
+    for name, layer in lifted(model.layers, -1).items():
+        (weight, bias), linear = floats(layer), torch.nn.Linear(*layer.weight.shape)
+        linear.weight.data = torch.tensor(weight.T, dtype=torch.float32).contiguous()
+        linear.bias.data = torch.tensor(bias, dtype=torch.float32)
         ops.layers[name.replace(".", "/")] = linear.to(ops.device)

@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -12,9 +13,10 @@ from pcenhance.errors import PcenhanceError, Tmc13Error
 from pcenhance.io.output import atomic_output
 from pcenhance.pipeline.progress import Progress, unwatched
 from pcenhance.pipeline.toolkit import Toolkit
-from pcenhance.training import starting
+from pcenhance.training import health, starting
 from pcenhance.training.colour import ColourTask
 from pcenhance.training.corpus import load_corpus
+from pcenhance.training.guarded import GuardedOps
 from pcenhance.training.loop import Outcome, Schedule, Task, fit
 from pcenhance.training.octree import OctreeTask
 from pcenhance.training.poae import PoaeTask
@@ -37,7 +39,10 @@ def train(
     force: bool = False,
     progress: Progress = unwatched,
 ) -> Outcome:
-    """`start` is a weights file to begin from, with which the result is then compared."""
+    """`start` is a weights file to begin from, with which the result is then compared.
+
+    A result with a dead or saturated layer is refused, unless that layer was so at the start.
+    """
     torch.set_num_threads(toolkit.threads)
     try:
         with tempfile.TemporaryDirectory(prefix="pcenhance-") as scratch:
@@ -45,13 +50,26 @@ def train(
     except ModuleNotFoundError as error:
         raise PcenhanceError(f'training needs {error.name}: pip install ".[train]"') from error
     checkpoint = out.with_name(f"{out.name}.checkpoint")
-    before = None
+    before, excused = None, tuple[str, ...]()
     if start is not None:
         starting.load(task, start)
         before = task.validate()
+        if inherited := health.examine(task):
+            excused = inherited.dead + inherited.saturated
+        if excused and isinstance(task.network, GuardedOps):
+            task.network.penalises = False  # it would reshape the layers that work, and revive none
         digest = hashlib.sha256(start.read_bytes()).hexdigest()
         schedule = replace(schedule, rate=min(schedule.rate, _TUNING_RATE), start=digest)
-    outcome = fit(task, schedule, checkpoint, lambda done, loss: progress(done))
+    outcome = fit(
+        task,
+        schedule,
+        checkpoint,
+        lambda done, loss: progress(done),
+        partial(health.revive, task, excused),
+    )
+    outcome = replace(outcome, health=health.examine(task))
+    if outcome.health:
+        outcome.health.require(excused)
     with atomic_output(out, force=force) as file:
         file.write(task.export())
     checkpoint.unlink()
