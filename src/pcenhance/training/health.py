@@ -93,10 +93,10 @@ def _watched(ops: TrainableOps) -> Iterator[Mapping[str, _Tally]]:
     tallies: dict[str, _Tally] = {}
 
     def watch(
-        layer: Callable[..., torch.Tensor], relu: bool, name: str, *args: Any, **options: Any
+        layer: Callable[..., torch.Tensor], is_conv: bool, name: str, *args: Any, **options: Any
     ) -> Any:
         if len(y := layer(name, *args, **options)):
-            rectified = options.get("relu", relu)
+            rectified = is_conv or options.get("relu", False)
             tallies.setdefault(name, _Tally(rectified, y[0].clone(), y[0].clone())).add(y)
         return y
 
