@@ -30,3 +30,20 @@ def test_hilbert_curves_move_one_voxel_at_a_time(curve):
     keys = morton.voxel_set(cube(0, 15))
     steps = np.diff(morton.to_xyz(keys[curve_order(keys, curve)]), axis=0)
     assert (np.abs(steps).sum(axis=1) == 1).all()
+
+
+@pytest.mark.parametrize("low, high", [(0, 50), (0, 1 << 62), (-50, 50)])
+def test_sorting_gives_each_keys_row(low, high):
+    keys = np.random.default_rng(0).integers(low, high, 1000)
+    for given in keys, np.sort(keys), keys[:0]:
+        ordered, rows = morton.sort(given)
+        assert np.array_equal(ordered, np.sort(given)) and np.array_equal(given[rows], ordered)
+        assert np.array_equal(np.sort(rows), np.arange(len(given)))
+
+
+@pytest.mark.parametrize("count", [1, 256, 1000])
+def test_corners_are_the_extremes(count):
+    xyz = np.random.default_rng(0).normal(size=(count, 3))
+    for given in xyz, xyz[:, ::-1]:
+        assert np.array_equal(morton.low_corner(given), given.min(axis=0))
+        assert np.array_equal(morton.high_corner(given), given.max(axis=0))

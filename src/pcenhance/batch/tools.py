@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 import pcenhance
-from pcenhance.batch.ends import Contents, Source, in_memory
+from pcenhance.batch.ends import Contents, in_memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +18,7 @@ class Tools:
     device: str = "auto"
     threads: int | None = None
     tmc3: Path | None = None
-    weights: tuple[Source, ...] = ()
+    weights: tuple[Path | Contents, ...] = ()
 
     @cached_property
     def toolkit(self) -> "pcenhance.Toolkit":

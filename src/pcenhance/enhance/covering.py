@@ -10,10 +10,10 @@ import numpy as np
 
 from pcenhance.grid import morton
 from pcenhance.grid.levels import AROUND, Level, cube
+from pcenhance.intrinsics import int64, prefetch, uint8, uint32
 from pcenhance.jit import inlined, kernel
 from pcenhance.nn.tables import PROBABILITY_BITS
 from pcenhance.parallel import each_slice
-from pcenhance.prefetch import prefetch
 
 _BITS: Final = 10  # of a probability, and so of an expected squared distance
 _FAR: Final = 5  # the squared distance of a voxel with no point among its 26 neighbours
@@ -74,10 +74,10 @@ def scores(
 
 
 @inlined
-def _neighbour(above: np.ndarray, entry: int, column: int) -> np.uint32:
+def _neighbour(above: np.ndarray, entry: int, column: int) -> int:
     """Where the state of a voxel's neighbour is."""
-    where = AROUND[np.uint8(entry & 7), column]
-    return np.uint32(8 + 8 * above[np.uint32(entry >> 3), np.uint8(where >> 3)] + (where & 7))
+    where = AROUND[uint8(entry & 7), column]
+    return uint32(8 + 8 * above[uint32(entry >> 3), uint8(where >> 3)] + (where & 7))
 
 
 @inlined
@@ -137,15 +137,13 @@ def _sweep(
     """Take in turn each row that is `due` and still reaches the threshold, and count them."""
     count = 0
     for at in range(len(due)):
-        coming, further = np.uint32(due[min(at + 6, len(due) - 1)]), due[min(at + 16, len(due) - 1)]
-        prefetch(np.int64(entries.ctypes.data) + 4 * further)
-        prefetch(np.int64(costs.ctypes.data) + 4 * further)
-        prefetch(np.int64(states.ctypes.data) + 2 * entries[coming])
+        coming, further = uint32(due[min(at + 6, len(due) - 1)]), due[min(at + 16, len(due) - 1)]
+        prefetch(int64(entries.ctypes.data) + 4 * further)
+        prefetch(int64(costs.ctypes.data) + 4 * further)
+        prefetch(int64(states.ctypes.data) + 2 * entries[coming])
         for offset in (0, 54, 107):
-            prefetch(
-                np.int64(above.ctypes.data) + (entries[coming] >> 3) * above.strides[0] + offset
-            )
-        row = np.uint32(due[at])
+            prefetch(int64(above.ctypes.data) + (entries[coming] >> 3) * above.strides[0] + offset)
+        row = uint32(due[at])
         ranks[row] = min(_saving(states, above, entries[row]) - costs[row] >> _SHIFT, ceiling)
         if ranks[row] >= threshold:
             _take(states, above, entries[row])

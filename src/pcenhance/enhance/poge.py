@@ -12,6 +12,7 @@ from pcenhance.enhance import poge_network as network
 from pcenhance.errors import StreamError
 from pcenhance.grid import morton, scaling
 from pcenhance.grid.levels import Level
+from pcenhance.intrinsics import uint16, uint64
 from pcenhance.jit import helper, kernel
 from pcenhance.lazy import lazy
 from pcenhance.nn.exact import ExactOps
@@ -249,7 +250,7 @@ def _evened(scores: np.ndarray, evenness: int, result: np.ndarray) -> None:
 @kernel
 def _count(scores: np.ndarray, counts: np.ndarray) -> None:
     for index in range(len(scores)):
-        counts[np.uint16(_BEST - scores[index])] += 1
+        counts[uint16(_BEST - scores[index])] += 1
 
 
 @kernel
@@ -258,7 +259,7 @@ def _above(scores: np.ndarray, threshold: int, ties: int, chosen: np.ndarray) ->
     found = 0
     for index in range(len(scores)):
         tied = (scores[index] == threshold) & (ties > 0)
-        chosen[np.uint64(found)] = index
+        chosen[uint64(found)] = index
         found, ties = found + ((scores[index] > threshold) | tied), ties - tied
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pcenhance.grid.nearest import Nearest
+from pcenhance.intrinsics import uint32
 from pcenhance.jit import kernel
 
 K = 8
@@ -29,4 +30,4 @@ def _mean_of_ties(ties: np.ndarray, rgb: np.ndarray, result: np.ndarray) -> None
             red, green, blue = red + rgb[other, 0], green + rgb[other, 1], blue + rgb[other, 2]
             count += 1
         for channel, total in enumerate((red, green, blue)):
-            result[row, channel] = np.uint32(total + (count >> 1)) // np.uint32(count)
+            result[row, channel] = uint32(total + (count >> 1)) // uint32(count)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcenhance.grid import morton
+from pcenhance.intrinsics import uint32
 from pcenhance.jit import kernel
 from pcenhance.lazy import lazy
 
@@ -128,7 +129,7 @@ def _group(keys: np.ndarray, entries: np.ndarray, families: np.ndarray) -> None:
     for row in range(len(keys)):
         family, last = family + 8 * (keys[row] >> 3 != last), keys[row] >> 3
         entries[row] = family + (keys[row] & 7)
-        families[np.uint32(entries[row])] = row
+        families[uint32(entries[row])] = row
 
 
 @kernel
@@ -141,11 +142,11 @@ def _inherit(
 ) -> None:
     """A voxel's neighbours are children of its parent's, which are `above`."""
     for row in range(len(entries)):
-        parent, place = np.uint32(entries[row] >> 3), np.uint32(entries[row] & 7)
+        parent, place = uint32(entries[row] >> 3), uint32(entries[row] & 7)
         for column in range(27):
             entry = where[place, column]
-            family = 8 + 8 * above[parent, np.uint32(entry >> 3)]
-            table[row, column] = families[np.uint32(family + (entry & 7))]
+            family = 8 + 8 * above[parent, uint32(entry >> 3)]
+            table[row, column] = families[uint32(family + (entry & 7))]
 
 
 @kernel
@@ -165,9 +166,9 @@ def _window(
         if entries[row] >> 3 != parent:
             parent = entries[row] >> 3
             for column in range(27):
-                mask = masks[np.uint32(1 + above[np.uint32(parent), column])]
+                mask = masks[uint32(1 + above[uint32(parent), column])]
                 words[2 * column], words[2 * column + 1] = bits[mask, 0], bits[mask, 1]
-        place = np.uint32(entries[row] & 7)
+        place = uint32(entries[row] & 7)
         for column in range(WINDOW):
             found[row, column] = occupied[where[place, column]]
 

@@ -7,8 +7,8 @@ A key interleaves 21 bits of each coordinate, x highest, so `key >> 3` is the pa
 from typing import Final
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
+from pcenhance.intrinsics import int64, leading_zeros
 from pcenhance.jit import helper, kernel
 
 BITS: Final = 21
@@ -39,7 +39,7 @@ def squeeze(value: int) -> int:
 @helper
 def highest_bit(value: int) -> int:
     """`floor(log2(value))` of a positive integer."""
-    return 63 - leading_zeros(np.int64(value))
+    return 63 - leading_zeros(int64(value))
 
 
 # Coordinates are flat in these two, which lets their loops be vectorised.

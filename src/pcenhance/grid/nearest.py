@@ -7,6 +7,7 @@ search starts in the leaf that its own key falls in, and climbs only until it is
 import numpy as np
 
 from pcenhance.grid import morton
+from pcenhance.intrinsics import int64, uint32
 from pcenhance.jit import helper, kernel
 from pcenhance.parallel import each_slice
 
@@ -94,7 +95,7 @@ def _build(
     nodes[0, _START], nodes[0, _STOP] = 0, len(keys)
     node, count = 0, 1
     while node < count:
-        start, stop = np.int64(nodes[node, _START]), np.int64(nodes[node, _STOP])
+        start, stop = int64(nodes[node, _START]), int64(nodes[node, _STOP])
         differences, nodes[node, _CHILD] = keys[start] ^ keys[stop - 1], 0
         if stop - start > _LEAF_POINTS and differences:
             bit = morton.highest_bit(differences)
@@ -123,7 +124,7 @@ def _build(
                 nodes[node, low + 3] = max(nodes[child, low + 3], nodes[child + 1, low + 3])
             continue
         box = _FAR, _FAR, _FAR, 0, 0, 0
-        for at in range(np.uint32(nodes[node, _START]), np.uint32(nodes[node, _STOP])):
+        for at in range(uint32(nodes[node, _START]), uint32(nodes[node, _STOP])):
             x, y, z, leaves[at] = points[at, 0], points[at, 1], points[at, 2], node
             least = min(box[0], x), min(box[1], y), min(box[2], z)
             box = least + (max(box[3], x), max(box[4], y), max(box[5], z))  # noqa: RUF005
@@ -148,7 +149,7 @@ def _search(
     """`near` is a point whose key is not beyond those of the ascending queries."""
     waiting = np.empty(3 * morton.BITS + 2, np.uint32)
     most = ties.shape[1]
-    slack = np.int64(most > 0)  # a node at just the best distance may hold a tie
+    slack = int64(most > 0)  # a node at just the best distance may hold a tie
     for query in range(len(queries)):
         while near < len(keys) - 1 and keys[near] < query_keys[query]:
             near += 1
@@ -158,7 +159,7 @@ def _search(
             for place in range(most):
                 ties[own, place] = -1 if place else rows[near]
             continue
-        best, tied, searched = 1 << 62, 0, np.uint32(leaves[near])
+        best, tied, searched = 1 << 62, 0, uint32(leaves[near])
         waiting[0], depth = searched, 1
         while True:
             while depth:
@@ -166,7 +167,7 @@ def _search(
                 node = waiting[depth]
                 if _to_box(nodes, node, x, y, z) >= best + slack:
                     continue
-                child = np.int64(nodes[node, _CHILD])
+                child = int64(nodes[node, _CHILD])
                 if child:  # the one on the query's side of the cut goes first
                     beyond = (x >= nodes[child + 1, _CELL]) & (y >= nodes[child + 1, _CELL + 1])
                     beyond &= z >= nodes[child + 1, _CELL + 2]
@@ -174,8 +175,8 @@ def _search(
                     depth += 2
                     continue
                 start, stop, least = (
-                    np.uint32(nodes[node, _START]),
-                    np.uint32(nodes[node, _STOP]),
+                    uint32(nodes[node, _START]),
+                    uint32(nodes[node, _STOP]),
                     best + 1,
                 )
                 for at in range(start, stop):
@@ -197,7 +198,7 @@ def _search(
             if searched == 0 or max(room + 1, 0) * (room + 1) >= best + slack:
                 break
             waiting[0], depth = (searched - 1 ^ 1) + 1, 1
-            searched = np.uint32(nodes[searched, _PARENT])
+            searched = uint32(nodes[searched, _PARENT])
         squares[own] = best
         for place in range(tied, most):
             ties[own, place] = -1

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pcenhance.intrinsics import int32, uint32
 from pcenhance.jit import kernel
 from pcenhance.nn.ops import HEAD_WIDTH
 from pcenhance.nn.tables import SCORE_BITS, SOFTMAX_BITS
@@ -21,23 +22,23 @@ def attend(qkv: np.ndarray, patch: int, softmax: np.ndarray, out: np.ndarray) ->
                     keys[channel, other] = qkv[start + other, width + head + channel]
                     values[channel, other] = qkv[start + other, 2 * width + head + channel]
             for row in range(start, start + patch):
-                query, best = qkv[row, head:], np.int32(-1 << 31)
+                query, best = qkv[row, head:], int32(-1 << 31)
                 for other in range(patch):
                     score = 0
                     for channel in range(HEAD_WIDTH):
                         score += query[channel] * keys[channel, other]
                     shares[other] = score
-                    best = max(best, np.int32(score))
+                    best = max(best, int32(score))
                 total = 0
                 for other in range(patch):
                     below = best - shares[other] >> SCORE_BITS
-                    shares[other] = softmax[np.uint32(min(below, len(softmax) - 1))]
+                    shares[other] = softmax[uint32(min(below, len(softmax) - 1))]
                     total += shares[other]
                 for other in range(patch):  # no quotient is near enough to a whole one to round up
-                    shares[other] = np.int32(shares[other] * 2.0**SOFTMAX_BITS / total)
+                    shares[other] = int32(shares[other] * 2.0**SOFTMAX_BITS / total)
                 for channel in range(HEAD_WIDTH):
-                    mixed = np.int32(0)
+                    mixed = int32(0)
                     for other in range(patch):
-                        mixed = np.int32(mixed + shares[other] * values[channel, other])
+                        mixed = int32(mixed + shares[other] * values[channel, other])
                     mixed += (1 << SOFTMAX_BITS - 1) - 1 + (mixed >> SOFTMAX_BITS & 1)
                     out[row, head + channel] = mixed >> SOFTMAX_BITS

@@ -8,6 +8,7 @@ from typing import Any, Final
 import numpy as np
 
 from pcenhance.grid.levels import WINDOW, Level
+from pcenhance.intrinsics import int8
 from pcenhance.jit import kernel
 from pcenhance.nn.ops import ONE, Ops, Tensor, Then
 from pcenhance.nn.tables import log2_fixed
@@ -115,4 +116,4 @@ def _known(
         for row in range(count):
             for number in range(known.shape[1]):
                 for column in range(known.shape[2]):
-                    own[row, number, column] = np.int8(words[row, column] >> 8 * number)
+                    own[row, number, column] = int8(words[row, column] >> 8 * number)

@@ -6,6 +6,7 @@ block of up to BLOCK rows, and on a panel of up to PANEL outputs at a time.
 
 import numpy as np
 
+from pcenhance.intrinsics import int64
 from pcenhance.jit import helper
 from pcenhance.nn import simd
 from pcenhance.nn.ops import LIMIT
@@ -54,12 +55,12 @@ def dense(layer: np.ndarray, x: np.ndarray, out: np.ndarray, relu: bool) -> None
     pairs, width, low = x.shape[1] >> 1, out.shape[1], 0 if relu else -LIMIT
     for first in range(0, len(out), BLOCK):
         count = min(len(out) - first, BLOCK)
-        inputs = np.int64(x.ctypes.data) + first * stride
+        inputs = int64(x.ctypes.data) + first * stride
         for column in range(0, width, PANEL):
-            panel, vectors = panel_of(np.int64(layer.ctypes.data), pairs, width, column)
+            panel, vectors = panel_of(int64(layer.ctypes.data), pairs, width, column)
             weights = weights_of(panel, vectors)
             simd.multiply((inputs, stride, count, pairs, 0, weights, vectors, panel, sums))
-            target = np.int64(out.ctypes.data) + first * out.strides[0] + 2 * column
+            target = int64(out.ctypes.data) + first * out.strides[0] + 2 * column
             finish(sums, count, panel, width - column, low, 0, 0, target, out.strides[0])
 
 

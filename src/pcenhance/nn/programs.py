@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from pcenhance.intrinsics import int64
 from pcenhance.jit import helper, kernel
 from pcenhance.nn import attention, layers, simd
 from pcenhance.nn.layers import BLOCK, PANEL, SUMS_BYTES
@@ -163,7 +164,7 @@ def _reads(x: Tensor, out: np.ndarray) -> bool:
 @kernel
 def _run(code: np.ndarray, rows: int, memory: np.ndarray) -> None:
     sums = simd.stack_bytes(SUMS_BYTES)
-    scratch = (np.int64(memory.ctypes.data) + VECTOR_BYTES - 1) & -VECTOR_BYTES
+    scratch = (int64(memory.ctypes.data) + VECTOR_BYTES - 1) & -VECTOR_BYTES
     for block in range(0, rows, BLOCK):
         step = 0
         while step < len(code):

@@ -12,6 +12,7 @@ from typing import Final
 
 import numpy as np
 
+from pcenhance.intrinsics import int64, uint64
 from pcenhance.jit import helper
 from pcenhance.nn.tables import PROBABILITY_BITS
 
@@ -22,10 +23,10 @@ TOTAL = 1 << TOTAL_BITS
 # The registers. LOW is the interval's start, or when decoding how far the data lies above it.
 LOW, RANGE, POSITION, DECODING, FAILED, FIRST_WORD = range(6)
 
-_WORD_BITS = np.uint64(32)
-_WORD = np.uint64(1 << 32)
-_TOTAL_BITS = np.uint64(TOTAL_BITS)
-_ONE = np.uint64(1)
+_WORD_BITS = uint64(32)
+_WORD = uint64(1 << 32)
+_TOTAL_BITS = uint64(TOTAL_BITS)
+_ONE = uint64(1)
 
 
 @helper
@@ -41,7 +42,7 @@ def has_failed(coder: np.ndarray) -> bool:
 @helper
 def carry(coder: np.ndarray) -> None:
     """Add one to the words written so far."""
-    at = np.int64(coder[POSITION]) - 1
+    at = int64(coder[POSITION]) - 1
     while coder[at] == _WORD - _ONE:
         coder[at] = 0
         at -= 1
@@ -51,25 +52,25 @@ def carry(coder: np.ndarray) -> None:
 @helper
 def peek(coder: np.ndarray) -> int:
     """When decoding, a number below TOTAL that lies in the next value's interval."""
-    return np.int64(min(coder[LOW] // (coder[RANGE] >> _TOTAL_BITS), np.uint64(TOTAL - 1)))
+    return int64(min(coder[LOW] // (coder[RANGE] >> _TOTAL_BITS), uint64(TOTAL - 1)))
 
 
 @helper
 def narrow(coder: np.ndarray, start: int, frequency: int) -> None:
     """Write, or pass over, the value that has `frequency` (1 or more) of TOTAL from `start` on."""
     unit = coder[RANGE] >> _TOTAL_BITS
-    skipped, width = unit * np.uint64(start), unit * np.uint64(frequency)
-    at = np.int64(coder[POSITION])
+    skipped, width = unit * uint64(start), unit * uint64(frequency)
+    at = int64(coder[POSITION])
     if is_decoding(coder):
         low = coder[LOW] - skipped
         if low >= width:
-            coder[FAILED], low = 1, np.uint64(0)
+            coder[FAILED], low = 1, uint64(0)
     else:
         low = coder[LOW] + skipped
         if low < skipped and not has_failed(coder):
             carry(coder)
     if width < _WORD:
-        word = np.uint64(0)
+        word = uint64(0)
         if at == len(coder):
             coder[FAILED] = 1
         else:
@@ -86,9 +87,9 @@ def narrow(coder: np.ndarray, start: int, frequency: int) -> None:
 def code_bit(coder: np.ndarray, one: int, bit: int) -> int:
     """`one` / 2^PROBABILITY_BITS, strictly between 0 and 1, is the probability of a 1."""
     zeros = (((1 << PROBABILITY_BITS) - one) * (TOTAL - 2) >> PROBABILITY_BITS) + 1
-    value = np.int64(bit)
+    value = int64(bit)
     if is_decoding(coder):
-        value = np.int64(coder[LOW] >= (coder[RANGE] >> _TOTAL_BITS) * np.uint64(zeros))
+        value = int64(coder[LOW] >= (coder[RANGE] >> _TOTAL_BITS) * uint64(zeros))
     narrow(coder, zeros * value, zeros + (TOTAL - 2 * zeros) * value)
     return value
 
@@ -97,7 +98,7 @@ def code_bit(coder: np.ndarray, one: int, bit: int) -> int:
 def code_uniform(coder: np.ndarray, size: int, value: int) -> int:
     """Any number below `size`, which is from 2 to TOTAL. The last one takes what is left over."""
     each = TOTAL // size
-    found = min(peek(coder) // each, size - 1) if is_decoding(coder) else np.int64(value)
+    found = min(peek(coder) // each, size - 1) if is_decoding(coder) else int64(value)
     narrow(coder, found * each, each if found < size - 1 else TOTAL - found * each)
     return found
 
@@ -105,7 +106,7 @@ def code_uniform(coder: np.ndarray, size: int, value: int) -> int:
 @helper
 def code_symbol(coder: np.ndarray, cumulative: np.ndarray, symbol: int) -> int:
     """Symbol s has the interval from `cumulative[s]` to `cumulative[s + 1]`, of 0 to TOTAL."""
-    found = np.int64(symbol)
+    found = int64(symbol)
     if is_decoding(coder):
         point, found, above = peek(coder), 0, len(cumulative) - 1
         while above - found > 1:

@@ -7,7 +7,7 @@ only the size of a tile, which changes no result. All memory is given by its add
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -149,7 +149,7 @@ def _emitted(emit: Callable[..., None]) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def stack_bytes(context: Any, size: Any) -> Any:
+def _stack_bytes(context: Any, size: Any) -> Any:
     """The address of a constant number of aligned bytes, which last until the caller returns."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -159,6 +159,9 @@ def stack_bytes(context: Any, size: Any) -> Any:
         return builder.ptrtoint(space, _I64)
 
     return types.int64(size), generate
+
+
+stack_bytes = cast(Callable[[int], int], _stack_bytes)
 
 
 @_emitted

@@ -10,12 +10,12 @@ from typing import Final
 
 import numpy as np
 
+from pcenhance.intrinsics import int32, int64, prefetch, uint64
 from pcenhance.jit import helper, inlined, kernel
 from pcenhance.nn import range_coder
 from pcenhance.nn.entropy import Coder
 from pcenhance.nn.ops import LIMIT, ONE_BITS
 from pcenhance.nn.tables import PROBABILITY_BITS
-from pcenhance.prefetch import prefetch
 
 _FRACTION_BITS: Final = 16  # below an activation's unit, in biases and weights
 _MEAN_BITS: Final = 8  # the same, in the features' running means
@@ -29,8 +29,8 @@ _WEIGHT_BOUND: Final = 1 << 20
 _NO_SURPRISE: Final = 1 << PROBABILITY_BITS - 9  # errors under this teach too little for their time
 _MAX_EVIDENCE: Final = 256 << PROBABILITY_BITS  # old evidence fades, so biases can drift
 _COLUMNS: Final = 16  # of contexts, at most
-_HASH_FACTOR: Final = np.uint64(0x9E3779B97F4A7C15)
-_HASH_SHIFT: Final = np.uint64(36)
+_HASH_FACTOR: Final = uint64(0x9E3779B97F4A7C15)
+_HASH_SHIFT: Final = uint64(36)
 
 _BIAS, _EVIDENCE = range(2)  # the columns of a slot
 # The rows of a set: each feature's weight and running mean, and each context's extra trust.
@@ -92,8 +92,8 @@ class Mixer:
 
 @helper
 def slot_of(context: int, column: int, slot_count: int) -> int:
-    mixed = np.uint64(context * _COLUMNS + column) * _HASH_FACTOR
-    return np.int64(mixed >> _HASH_SHIFT) & slot_count - 1
+    mixed = uint64(context * _COLUMNS + column) * _HASH_FACTOR
+    return int64(mixed >> _HASH_SHIFT) & slot_count - 1
 
 
 @kernel
@@ -122,17 +122,17 @@ def _code(
         count = min(run, len(rows) - start)
         # Apart from the coder, whose branches would keep the memory reads from overlapping.
         for at in range(count):
-            row, ahead = np.uint64(rows[start + at]), np.uint64(rows[min(start + at + 8, last)])
+            row, ahead = uint64(rows[start + at]), uint64(rows[min(start + at + 8, last)])
             ones[at] = sigmoid[_mixed(inputs, slots, row, ahead, biases, weights)]
         for at in range(count):
-            row = np.uint64(rows[start + at])
+            row = uint64(rows[start + at])
             bits[row] = range_coder.code_bit(coder, ones[at], bits[row])
         if range_coder.has_failed(coder):
             return
         for at in range(count):
-            row, ahead = np.uint64(rows[start + at]), np.uint64(rows[min(start + at + run, last)])
-            one = np.int64(sigmoid[_mixed(inputs, slots, row, ahead, biases, weights)])
-            error = (np.int64(bits[row]) << PROBABILITY_BITS) - one
+            row, ahead = uint64(rows[start + at]), uint64(rows[min(start + at + run, last)])
+            one = int64(sigmoid[_mixed(inputs, slots, row, ahead, biases, weights)])
+            error = (int64(bits[row]) << PROBABILITY_BITS) - one
             if abs(error) >= _NO_SURPRISE:
                 evidence = one * ((1 << PROBABILITY_BITS) - one) >> PROBABILITY_BITS
                 if rate:
@@ -148,17 +148,17 @@ def _mixed(
     ahead: int,
     biases: np.ndarray,
     weights: np.ndarray,
-) -> np.uint64:
+) -> int:
     """The row's place in the sigmoid table. What the row `ahead` needs is sent for."""
     total, features = 1 << _FRACTION_BITS - 1, inputs[row, 1:]
-    prefetch(np.int64(inputs.ctypes.data) + (np.int64(ahead) + 1) * inputs.strides[0] - 1)
+    prefetch(int64(inputs.ctypes.data) + (int64(ahead) + 1) * inputs.strides[0] - 1)
     for column in range(slots.shape[1]):
-        prefetch(np.int64(biases.ctypes.data) + slots[ahead, column] * biases.strides[0])
+        prefetch(int64(biases.ctypes.data) + slots[ahead, column] * biases.strides[0])
         bias = biases[slots[row, column], _BIAS]
         total += bias + (bias * weights[_TRUST, column] >> _FRACTION_BITS)
     for column in range(len(features)):
-        total += np.int32(weights[_WEIGHT, column] * _centred(features, weights, column))
-    return np.uint64(min(max(inputs[row, 0] + (total >> _FRACTION_BITS), -LIMIT), LIMIT) + LIMIT)
+        total += int32(weights[_WEIGHT, column] * _centred(features, weights, column))
+    return uint64(min(max(inputs[row, 0] + (total >> _FRACTION_BITS), -LIMIT), LIMIT) + LIMIT)
 
 
 @helper
@@ -186,7 +186,7 @@ def _learn_biases(
             change = error * bias + (1 << _TRUST_SLOWNESS - 1) >> _TRUST_SLOWNESS
             trust = weights[_TRUST, column] + change
             weights[_TRUST, column] = min(max(trust, -_WEIGHT_BOUND), _WEIGHT_BOUND)
-        bias += np.int64(np.floor(push / (seen + priors[column])))
+        bias += int64(np.floor(push / (seen + priors[column])))
         biases[slot, _BIAS], biases[slot, _EVIDENCE] = (
             min(max(bias, -_BIAS_BOUND), _BIAS_BOUND),
             seen,
@@ -201,13 +201,11 @@ def _learn_weights(
     energy, features = _LEAST_ENERGY, inputs[row, 1:]
     for column in range(len(features)):
         centred = _centred(features, weights, column)
-        energy += np.int32(centred * centred)
-    gain = np.int64(np.floor((push << _FRACTION_BITS + ONE_BITS - _RATE_BITS) / energy))
+        energy += int32(centred * centred)
+    gain = int64(np.floor((push << _FRACTION_BITS + ONE_BITS - _RATE_BITS) / energy))
     for column in range(len(features)):
         centred = _centred(features, weights, column)
-        change = np.int32(gain * centred + (1 << _GAIN_BITS - 1)) >> _GAIN_BITS
-        weight = np.int32(weights[_WEIGHT, column] + change)
-        weights[_WEIGHT, column] = min(
-            max(weight, np.int32(-_WEIGHT_BOUND)), np.int32(_WEIGHT_BOUND)
-        )
-        weights[_MEAN, column] += np.int32(centred * evidence) >> _MEAN_SLOWNESS
+        change = int32(gain * centred + (1 << _GAIN_BITS - 1)) >> _GAIN_BITS
+        weight = int32(weights[_WEIGHT, column] + change)
+        weights[_WEIGHT, column] = min(max(weight, int32(-_WEIGHT_BOUND)), int32(_WEIGHT_BOUND))
+        weights[_MEAN, column] += int32(centred * evidence) >> _MEAN_SLOWNESS

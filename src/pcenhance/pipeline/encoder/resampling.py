@@ -205,7 +205,8 @@ class Resampler:
             return [Middles()], Placed.in_middles(tile, scale, grid)
 
         cells = partial(cell_tools, tile, scale, grid, self.task.codec, toolkit)
-        geometry, (placers, placed) = side_by_side(cells, place, toolkit.threads)
+        geometry, result = side_by_side(cells, place, toolkit.threads)
+        placers, placed = result
 
         rgb = rgb8 = preview = None
         if source.cloud.rgb is not None:

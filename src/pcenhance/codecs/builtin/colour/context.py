@@ -6,15 +6,14 @@
 from typing import Final
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pcenhance.codecs.builtin.colour.nodes import CHANGE, ROOT, ROOT_BITS, log2
 from pcenhance.codecs.builtin.colour.orientation import orientation, turned
 from pcenhance.codecs.builtin.colour.space import FRACTION
 from pcenhance.grid.levels import CENTRE, cube, locate
+from pcenhance.intrinsics import int64, prefetch, trailing_zeros, uint8, uint32
 from pcenhance.jit import inlined, kernel
 from pcenhance.nn.ops import LIMIT, ONE
-from pcenhance.prefetch import prefetch
 
 PASS_OF: Final = np.array([0, 1, 2, 3, 3, 2, 1, 0])
 """By a block's place in its own parent. Blocks of one pass touch at corners only."""
@@ -100,17 +99,17 @@ def features(
             raw[column] = 0
         present = cells = 0
         for column in range(27):
-            coming = np.uint32(max(around[min(row + _AHEAD, len(around) - 1), column], 0))
-            prefetch(np.int64(parents.ctypes.data) + coming * parents.strides[0])
-            prefetch(np.int64(nodes.ctypes.data) + starts[coming] * nodes.strides[0] + 32)
+            coming = uint32(max(around[min(row + _AHEAD, len(around) - 1), column], 0))
+            prefetch(int64(parents.ctypes.data) + coming * parents.strides[0])
+            prefetch(int64(nodes.ctypes.data) + starts[coming] * nodes.strides[0] + 32)
             other = around[row, column]
             firsts[column], held[column] = (
-                starts[np.uint32(max(other, 0))],
-                masks[np.uint32(other + 1)],
+                starts[uint32(max(other, 0))],
+                masks[uint32(other + 1)],
             )
             present |= (other >= 0) << column
-            cells |= np.int64(_CELL_BITS[column, held[column]]) << _FIRST_CELLS[column]
-        own, turn = parents[np.uint32(around[row, CENTRE])], PASS_OF[np.uint8(places[row])]
+            cells |= int64(_CELL_BITS[column, held[column]]) << _FIRST_CELLS[column]
+        own, turn = parents[uint32(around[row, CENTRE])], PASS_OF[uint8(places[row])]
         view, per_size = orientation(held[CENTRE], present), (ONE << _SIZE_BITS) // own[ROOT]
 
         count, contrast, luma, chroma = _neighbours(
@@ -168,8 +167,8 @@ def _neighbours(
     differences, and the sums of the sizes of those and of their chroma's."""
     count = contrast = luma = chroma = luma_change = chroma_change = 0
     while present:
-        real, present = np.uint8(trailing_zeros(present)), present & present - 1
-        other, column = parents[np.uint32(around[real])], _TURNED_COLUMNS[view, real]
+        real, present = uint8(trailing_zeros(present)), present & present - 1
+        other, column = parents[uint32(around[real])], _TURNED_COLUMNS[view, real]
         y, u, v = other[0] - own[0], other[1] - own[1], other[2] - own[2]
         raw[_AROUND + column], raw[_AROUND + _SPAN + column], raw[_AROUND + 2 * _SPAN + column] = (
             y,
@@ -208,9 +207,9 @@ def _window(
         pulls[place] = 0
     count = luma = 0
     while cells:
-        real, cells = np.uint8(trailing_zeros(cells)), cells & cells - 1
-        holder, cell, pull = _HOLDERS[real], _TURNED_CELLS[view, real], _PULLS[np.uint8(turn), real]
-        node = nodes[np.uint32(firsts[holder] + _EARLIER[held[holder], _PLACES[real]])]
+        real, cells = uint8(trailing_zeros(cells)), cells & cells - 1
+        holder, cell, pull = _HOLDERS[real], _TURNED_CELLS[view, real], _PULLS[uint8(turn), real]
+        node = nodes[uint32(firsts[holder] + _EARLIER[held[holder], _PLACES[real]])]
         difference, place = node[0] - own[0], _NEAREST[cell]
         raw[_WINDOW + cell], count, luma = difference, count + 1, luma + abs(difference)
         raw[_CELL_SIZES + cell] = min(node[ROOT] * per_size >> _SIZE_BITS - 1, _LARGEST_SIZE)
@@ -237,12 +236,10 @@ def _children(
 ) -> None:
     """Note the block's own children, and turn their sums of pulls into mean differences."""
     for real in range(8):
-        place, exists = _TURNED_PLACES[view, real], np.int64(mask) >> real & 1
+        place, exists = _TURNED_PLACES[view, real], int64(mask) >> real & 1
         child = first + _EARLIER[mask, real] * exists
-        members[place], node = child if exists else -1, nodes[np.uint32(child)]
-        share = exists * np.int64(
-            np.uint32(2 << _SHARE_BITS) // np.uint32(pulls[place] + _OWN_PULL)
-        )
+        members[place], node = child if exists else -1, nodes[uint32(child)]
+        share = exists * int64(uint32(2 << _SHARE_BITS) // uint32(pulls[place] + _OWN_PULL))
         for channel in range(3):
             at = _PULL + _SPAN * channel + place
             raw[at] = (raw[at] - pulls[place] * node[channel]) * share >> _SHARE_BITS

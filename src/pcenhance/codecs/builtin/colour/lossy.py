@@ -8,6 +8,7 @@ import numpy as np
 from pcenhance.codecs.builtin.colour import space, symbols
 from pcenhance.codecs.builtin.colour.descent import Descent, Pass
 from pcenhance.codecs.builtin.mixer import Mixer, slot_of
+from pcenhance.intrinsics import uint64
 from pcenhance.jit import kernel
 from pcenhance.nn.entropy import Coder
 from pcenhance.nn.exact import ExactOps
@@ -73,6 +74,6 @@ def _look_up(
         total = 0
         for term in range(3):
             column = columns[at, term]
-            total += outputs[np.uint64(rows[at]), np.uint64(column)]
+            total += outputs[uint64(rows[at]), uint64(column)]
             slots[at, term] = slot_of(column + _HEIGHT_STRIDE * height, term, 1 << _TABLE_BITS)
         logits[at, 0] = min(max(total, -LIMIT), LIMIT)

@@ -9,15 +9,14 @@ from math import isqrt
 from typing import Final
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pcenhance.codecs.builtin.colour import haar
 from pcenhance.codecs.builtin.colour.network import CORRECTIONS, SHIFT, UNIT
 from pcenhance.codecs.builtin.colour.space import HIGH, LOW
 from pcenhance.grid.levels import CENTRE, PLACES
 from pcenhance.grid.morton import highest_bit
+from pcenhance.intrinsics import int64, prefetch, trailing_zeros, uint8, uint32
 from pcenhance.jit import helper, inlined, kernel
-from pcenhance.prefetch import prefetch
 
 # Columns 0 to 2 are the mean Y, U and V.
 CHANGE = 3  # (2,) the log size, in steps, of the decoded change to luma and to chroma
@@ -56,8 +55,8 @@ def inherit(
     the same for every child's voxels.
     """
     for at in range(len(starts) - 1):
-        parent = parents[np.uint32(first + at)]
-        for child in range(np.uint32(starts[at]), np.uint32(starts[at + 1])):
+        parent = parents[uint32(first + at)]
+        for child in range(uint32(starts[at]), uint32(starts[at + 1])):
             node, weight = nodes[child], bounds[child + 1] - bounds[child]
             node[0], node[1], node[2], node[WEIGHT] = parent[0], parent[1], parent[2], weight
             node[CHANGE] = node[CHANGE + 1] = 0
@@ -75,18 +74,18 @@ def interpolate(
     """Blend each child of some blocks from the nearest parents, keeping each block's mean."""
     weighted = np.empty((27, 4), np.int64)  # each neighbour's differences × its root, and that
     for row in range(len(around)):
-        block = np.uint32(around[row, CENTRE])
+        block = uint32(around[row, CENTRE])
         own = parents[block]
         for column in range(27):
             name = around[row, column]
-            other = parents[np.uint32(name if name >= 0 else block)]
+            other = parents[uint32(name if name >= 0 else block)]
             weighted[column, 3] = size = other[ROOT] * (name >= 0)
             for channel in range(3):
                 weighted[column, channel] = size * (other[channel] - own[channel])
-        first = child = np.uint32(starts[block])
-        mask, excess_y, excess_u, excess_v = np.int64(masks[block + 1]), 0, 0, 0
+        first = child = uint32(starts[block])
+        mask, excess_y, excess_u, excess_v = int64(masks[block + 1]), 0, 0, 0
         while mask:
-            place, mask = np.uint8(trailing_zeros(mask)), mask & mask - 1
+            place, mask = uint8(trailing_zeros(mask)), mask & mask - 1
             y = u = v = total = 0
             for corner in range(8):
                 part, share = weighted[_CORNERS[place, corner]], _TRILINEAR[corner]
@@ -95,7 +94,7 @@ def interpolate(
             y, u, v, node = _floor(y, total), _floor(u, total), _floor(v, total), nodes[child]
             node[0], node[1], node[2] = node[0] + y, node[1] + u, node[2] + v
             excess_y, excess_u = excess_y + y * node[WEIGHT], excess_u + u * node[WEIGHT]
-            excess_v, child = excess_v + v * node[WEIGHT], np.uint32(child + 1)
+            excess_v, child = excess_v + v * node[WEIGHT], uint32(child + 1)
         y, u, v = (
             _floor(excess_y, own[WEIGHT]),
             _floor(excess_u, own[WEIGHT]),
@@ -109,13 +108,13 @@ def interpolate(
 @helper
 def _floor(value: int, divisor: int) -> int:
     """`value // divisor` for a value under 2^53, without a branch on its sign."""
-    return np.int64(np.floor(value / divisor))
+    return int64(np.floor(value / divisor))
 
 
 @inlined
 def _send_for(nodes: np.ndarray, members: np.ndarray, row: int) -> None:
     for place in range(8 * (row < len(members))):
-        prefetch(np.int64(nodes.ctypes.data) + max(members[row, place], 0) * nodes.strides[0])
+        prefetch(int64(nodes.ctypes.data) + max(members[row, place], 0) * nodes.strides[0])
 
 
 @kernel

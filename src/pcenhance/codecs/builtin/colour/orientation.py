@@ -9,6 +9,7 @@ from itertools import permutations
 import numpy as np
 
 from pcenhance.grid.levels import PLACES, cube
+from pcenhance.intrinsics import int64, uint8
 from pcenhance.jit import helper
 
 _ORDERS = np.array(list(permutations(range(3))))
@@ -37,17 +38,17 @@ _SUMS = ((np.arange(256)[:, None] >> np.arange(8) & 1) @ _EACH.reshape(5, 8, 12)
 
 
 @helper
-def orientation(children: int, neighbours: int) -> np.uint8:
+def orientation(children: int, neighbours: int) -> int:
     """Of a block, from a bit for each of its children and neighbours.
 
     The axis of least spread comes first; mirrors make its offset and its tilts positive.
     """
-    mask = np.int64(children) | neighbours << 8
+    mask = int64(children) | neighbours << 8
 
     def moment(at: int) -> int:
         total = 0
         for byte in range(5):
-            total += _SUMS[byte, mask >> 8 * byte & 255, np.uint8(at)]
+            total += _SUMS[byte, mask >> 8 * byte & 255, uint8(at)]
         return total
 
     first, second, third = moment(3), moment(7), moment(11)
@@ -55,4 +56,4 @@ def orientation(children: int, neighbours: int) -> np.uint8:
     x, y, z = _ORDERS[order, 0], _ORDERS[order, 1], _ORDERS[order, 2]
     side = -1 if moment(x) < 0 else 1
     tilt_y, tilt_z = side * moment(3 + 3 * x + y), side * moment(3 + 3 * x + z)
-    return np.uint8(8 * order + 4 * (side < 0) + 2 * (tilt_y < 0) + (tilt_z < 0))
+    return uint8(8 * order + 4 * (side < 0) + 2 * (tilt_y < 0) + (tilt_z < 0))
