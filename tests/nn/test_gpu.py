@@ -153,3 +153,12 @@ def test_a_float_network_starts_again_on_the_cpu_unless_cuda_was_asked_for(monke
 
 def test_timing_runs_the_device():
     assert gpu._seconds(CpuDevice(1)) > 0
+
+
+def test_a_driver_without_torch_asks_for_the_extra_and_leaves_auto_on_the_cpu(monkeypatch):
+    monkeypatch.setattr(gpu, "has_driver", lambda: True)
+    monkeypatch.setattr(gpu, "find_spec", lambda name: None)
+    monkeypatch.setattr(gpu, "_START_SECONDS", 0)
+    with pytest.raises(DeviceError, match=r"\[cuda\]"):
+        devices.open_device("cuda", 1)
+    assert not gpu.has_cuda() and not is_on_gpu(gpu.AutoDevice(1))

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib.util import find_spec
 from timeit import repeat
 
 import numpy as np
@@ -33,7 +34,7 @@ def has_driver() -> bool:
 
 
 def has_cuda() -> bool:
-    if not has_driver():
+    if not has_driver() or not find_spec("torch"):
         return False
     import torch
 
@@ -52,6 +53,8 @@ def failures_reported(name: str) -> Iterator[None]:
 
 def open_gpu(threads: int) -> CpuDevice:
     """A GPU that has passed its self-test."""
+    if has_driver() and not find_spec("torch"):
+        raise DeviceError('a GPU needs torch: pip install ".[cuda]", or use --device cpu')
     if not has_cuda():
         raise DeviceError("no CUDA device is available: use --device cpu")
     from pcenhance.nn.torch_device import TorchDevice
