@@ -73,6 +73,12 @@ def against_plain(
     return delta_text([analysis.delta(cloud, series, metric, pairs) for cloud in members], metric)
 
 
+def against_trisoup(members: Sequence[Cloud], series: Series, metric: str) -> str:
+    anchor = Series("trisoup", "mpeg", series.colour)
+    deltas = [analysis.between(c.curve(anchor), c.curve(series), metric) for c in members]
+    return delta_text(deltas, metric)
+
+
 def geometry(clouds: Clouds) -> Rows:
     yield ["", "D1 BD-rate / BD-PSNR", "D2 BD-rate / BD-PSNR"]
     for name, members in SETS.items():
@@ -83,6 +89,15 @@ def geometry(clouds: Clouds) -> Rows:
             yield [f"{name}, {lower(METHODS[codec])}", *cells]
         if name in UGAE and any(cells):
             yield [f"{name}, as UGAE reports", *(delta_text([d], "d1_psnr") for d in UGAE[name])]
+
+
+def trisoup(clouds: Clouds) -> Rows:
+    yield ["Against Trisoup", "D1 BD-rate / BD-PSNR", "D2 BD-rate / BD-PSNR"]
+    for name, members in SETS.items():
+        for codec in OURS:
+            series, found = Series(codec, "paper", False), group(clouds, members)
+            cells = [against_trisoup(found, series, metric) for metric in GEOMETRY_METRICS]
+            yield [f"{name}, {lower(METHODS[codec])}", *cells]
 
 
 def loot_points(clouds: Clouds) -> Rows:
@@ -131,19 +146,23 @@ def colour_rows(clouds: Clouds) -> list[tuple[str, list[Cloud]]]:
 
 
 def ladder(clouds: Clouds) -> Rows:
-    yield ["loot, Y BD-rate / BD-PSNR", "Against the paper's pairs", "Against TMC13's best pairs"]
+    anchors = "the paper's pairs", "the octree's best pairs", "Trisoup"
+    yield ["loot, Y BD-rate / BD-PSNR", *(f"Against {anchor}" for anchor in anchors)]
     loot = group(clouds, ["loot"])
     curves = [Series(codec, settings, True) for settings in ("ladder", "paper") for codec in OURS]
     for series in (*curves, Series("plain", "best", True)):
-        yield [series.label, *(against_plain(loot, series, "y_psnr", p) for p in ("paper", "best"))]
+        cells = [against_plain(loot, series, "y_psnr", pairs) for pairs in ("paper", "best")]
+        yield [series.label, *cells, against_trisoup(loot, series, "y_psnr")]
 
 
 def ladder_points(clouds: Clouds) -> Rows:
     curves = {c: curve for c in OURS if (curve := of_loot(clouds, c, "ladder", True))}
     figures = ("bpp", "D1 dB", "Y dB")
-    yield ["Quality", "Scale", "QP", *(f"{METHODS[c]}, {what}" for c in curves for what in figures)]
+    heads = (f"{METHODS[codec]}, {what}" for codec in curves for what in figures)
+    yield ["Quality", "Scale", "QP", "See-through", *heads]
     for points in zip(*(curve.points for curve in curves.values()), strict=True):
         row = [points[0].step.removeprefix("quality "), points[0].scale, str(points[0].qp)]
+        row += [number(max(point.see_through or 0 for point in points), ".2%")]
         for point in points:
             row += [f"{point.bpp:.4f}", number(point.d1_psnr, ".2f"), number(point.y_psnr, ".2f")]
         yield row
@@ -193,7 +212,7 @@ def draco(clouds: Clouds) -> Rows:
 TABLES: dict[str, Callable[[Clouds], Rows]] = {
     table.__name__: table
     for table in (
-        *(geometry, loot_points, unicorn, draco),
+        *(geometry, trisoup, loot_points, unicorn, draco),
         *(colour, raht, ladder, ladder_points, lossless, margins),
     )
 }
@@ -213,8 +232,9 @@ def markdown(rows: Rows) -> str | None:
 
 def loot_plot(clouds: Clouds) -> bytes | None:
     colours = [(codec, "ladder") for codec in OURS] + [("plain", "best"), ("plain", "paper")]
-    y = [of_loot(clouds, *series, True) for series in colours]
-    d1 = [of_loot(clouds, method, "paper", False) for method in (*OURS, "plain")]
+    shapes = [(method, "paper") for method in (*OURS, "plain")]
+    y = [of_loot(clouds, *series, True) for series in (*colours, ("trisoup", "mpeg"))]
+    d1 = [of_loot(clouds, *series, False) for series in (*shapes, ("trisoup", "mpeg"))]
     if not all([*y, *d1]):
         return None
     return plot([Panel(y, "y_psnr", "loot: colour"), Panel(d1, "d1_psnr", "loot: geometry")])
