@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 
@@ -68,3 +70,14 @@ def test_a_walk_stops_where_its_data_ends(toolkit, cloud, monkeypatch):
     with pytest.raises(StreamError, match="does not decode"):
         octree.decode(ops, data[:24], 1_000_000)
     assert sum(sizes) < len(voxels) / 10
+
+
+def test_a_walk_frees_its_levels_without_the_garbage_collector(toolkit):
+    """The command line collects rarely, so a cycle would hold every level of every tile."""
+    gc.collect()
+    gc.disable()
+    try:
+        octree.encode(toolkit.network("octree"), morton.voxel_set(SHAPES["plane"]))
+        assert not any(type(each) is octree._Passes for each in gc.get_objects())
+    finally:
+        gc.enable()

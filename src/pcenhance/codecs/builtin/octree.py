@@ -165,6 +165,7 @@ class _Passes:
 
     def decide(self, number: int) -> np.ndarray:
         bits = self._bits
+        del self._in_order  # it refers to this object, which would keep the level's tables alive
         self.coded[:-1] |= bits.view(np.uint8) << number
         if number + 1 < len(network.PASSES):
             self._begin(number + 1)
