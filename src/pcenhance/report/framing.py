@@ -92,9 +92,13 @@ def facing(cloud: PointCloud, view: View) -> View:
 
 
 def _bulge(seen: Projection) -> float:
-    """How much nearer the middles of the rows of pixels are than their ends."""
-    rows = (row[covered] for row, covered in zip(seen.nearness, seen.covered, strict=True))
-    return float(sum(2 * row.mean() - row[0] - row[-1] for row in rows if len(row)))
+    """The pixels that are nearer than the mean of those to each side, less those that are further.
+
+    Each has one vote, so that a hand held far in front counts for no more than its area.
+    """
+    near, step = np.where(seen.covered, seen.nearness, np.nan), _GLANCE // 16
+    rises = 2 * near[:, step:-step] - near[:, : -2 * step] - near[:, 2 * step :]
+    return float(np.nansum(np.sign(rises)))
 
 
 def _detail(rgb: np.ndarray, seen: Projection) -> float:

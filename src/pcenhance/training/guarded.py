@@ -6,6 +6,7 @@ folded into the exported biases, so the integer network needs to know nothing of
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,19 +25,11 @@ class GuardedOps(TrainableOps):
     penalises = True
     _excess: torch.Tensor | float = 0.0
 
-    def linear(
-        self,
-        name: str,
-        x: torch.Tensor,
-        width: int,
-        *,
-        relu: bool = False,
-        add: torch.Tensor | None = None,
-    ) -> torch.Tensor:
+    def linear(self, name: str, x: torch.Tensor, width: int, **options: Any) -> torch.Tensor:
         if name.endswith(".spread"):
             y = functional.hardtanh(super().linear(name, x, width), -_LIFT, _LIFT)
         else:
-            y = super().linear(name, x, width, relu=relu, add=add)
+            y = super().linear(name, x, width, **options)
         # Every block ends in its MLP, so these few layers see all that the U-Net carries.
         if self.penalises and y.requires_grad and name.endswith((".mlp", ".pool", ".spread")):
             excess = functional.softshrink(y, _ROOM).float()
