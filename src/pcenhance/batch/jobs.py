@@ -192,7 +192,7 @@ class Decode(_CloudJob):
             "points": points,
             "codec": stream.codec,
             "crs_lost": any("coordinate system" in note for note in notes),
-            "notes": notes,
+            "notes": [*stream.notes, *notes],
             "lost": [asdict(loss) for loss in stream.lost],
         }
         return Result(facts, data)

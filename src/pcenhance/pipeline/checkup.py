@@ -4,12 +4,13 @@ import io
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import numpy as np
 
 from pcenhance.codecs.tmc13 import locate
 from pcenhance.errors import ModelError, PcenhanceError, StreamError, Tmc13Error
-from pcenhance.nn import reference
+from pcenhance.nn import gpu, reference
 from pcenhance.nn.ops import LIMIT
 from pcenhance.pipeline.decoder.opening import open_stream
 from pcenhance.pipeline.encoder.encoding import encode
@@ -29,7 +30,7 @@ class Finding:
 
 def check_up(toolkit: Toolkit, progress: Progress) -> dict[str, Finding]:
     checks: dict[str, Callable[[Toolkit], str]] = {
-        "device": lambda toolkit: f"{toolkit.device.name}, {toolkit.threads} threads",
+        "device": _device,
         "models": _models,
         "exactness": _exactness,
         "builtin": lambda toolkit: _round_trip(toolkit, "builtin"),
@@ -43,6 +44,13 @@ def check_up(toolkit: Toolkit, progress: Progress) -> dict[str, Finding]:
         except PcenhanceError as error:
             findings[name] = Finding(False, str(error))
     return findings
+
+
+def _device(toolkit: Toolkit) -> str:
+    found = f"{toolkit.device.name}, {toolkit.threads} threads"
+    if gpu.has_driver() and find_spec("torch") is None:
+        return f'{found}; there is an NVIDIA driver, but a GPU needs: pip install ".[cuda]"'
+    return found
 
 
 def _models(toolkit: Toolkit) -> str:

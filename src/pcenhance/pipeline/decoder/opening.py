@@ -158,7 +158,8 @@ class _Gpcc(Stream):
     def _pieces(self, request: Request, progress: Progress) -> Iterator[Values]:
         from pcenhance.pipeline.decoder import gpcc
 
-        columns = values_of(gpcc.decode(self._data, self._toolkit, progress))
+        cloud = gpcc.decode(self._data, self._toolkit, progress)
+        columns, self.notes = values_of(cloud), cloud.notes
         if len(columns) != len(self.header.columns):
             raise StreamError("tmc3 did not decode the attributes that the stream declares")
         values = {place: columns[place] for place in request.places}

@@ -48,6 +48,8 @@ class Stream(ABC):
     chunk_count: int = 1
     codec: str = "builtin"
     """`tmc13` once a chunk has needed it."""
+    notes: tuple[str, ...] = ()
+    """What the last read has to tell the user."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
