@@ -1,3 +1,4 @@
+import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,9 @@ class Tables:
             assert back.tobytes() == table[name].tobytes(), name
         return {n: 8 * len(data) / len(table[n]) for n, data in zip(names, payloads, strict=True)}
 
+    def digest(self, values):
+        return hashlib.sha256(b"".join(column.tobytes() for column in values)).hexdigest()
+
 
 @pytest.fixture(scope="session")
 def tables():
@@ -45,6 +49,10 @@ def tables():
 
 @pytest.fixture(scope="session")
 def survey():
+    return make_survey()
+
+
+def make_survey():
     """A zigzag scanner over hills and trees, in integers alone so that it is the same anywhere."""
     rng = np.random.default_rng(5)
     fired = np.flatnonzero(rng.random(6000) > 0.02)

@@ -8,17 +8,20 @@ import numpy as np
 
 from pcenhance.codecs.rows.curves import bounded, exp2, within
 from pcenhance.codecs.rows.lanes import (
+    WIDTH,
     Lanes,
     first_set,
     high_halves,
     highest,
     lane,
     least,
+    load,
     low_halves,
     magnitude,
     most,
     places,
     shuffler,
+    store,
     to_ints,
     total,
     where,
@@ -30,6 +33,9 @@ from pcenhance.nn.range_coder import FAILED, TOTAL
 COMPONENTS = 8
 REACH = 1 << 52
 """No value is further than this from zero."""
+
+FAVOURS = 4096
+"""Numbers that are this far apart share a favour."""
 
 _FLOOR = 32
 """The least frequency of each of the sixteen choices."""
@@ -79,10 +85,37 @@ def code_raw(coder: np.ndarray, bits: int, value: int) -> int:
 
 
 @helper
-def code_value(coder: np.ndarray, weights: Lanes, means: Lanes, slopes: Lanes, value: int) -> int:
+def _code_favoured(
+    coder: np.ndarray, favours: np.ndarray, first: int, rises: Lanes, choice: int
+) -> int:
+    """One of sixteen numbers from `first` on, allowing for a sensor's liking for some of them."""
+    at = first & FAVOURS - 1
+    logs, counts = load(favours, at), load(favours, FAVOURS + WIDTH + at)
+    odds = most(rises, 1e-9) * exp2(logs)
+    ends = running_total(odds)
+    unit = np.float32(1) / lane(ends, 15)
+    choice = code_choice(coder, ends * unit, choice)
+    counts = least(counts + odds * unit, 500)
+    store(favours, FAVOURS + WIDTH + at, counts)
+    steps = (where(places() == choice, 1, 0) - odds * unit) * 1.5 / (counts + 30)
+    store(favours, at, within(logs + steps, 8.0))
+    return choice
+
+
+@helper
+def code_value(
+    coder: np.ndarray,
+    favours: np.ndarray,
+    base: int,
+    weights: Lanes,
+    means: Lanes,
+    slopes: Lanes,
+    value: int,
+) -> int:
     """Sixteen equal bins are laid about the likeliest component, the outer two without end.
 
     A value in an outer bin gets bins 16 times as wide, and any other gets bins 16 times as narrow.
+    `favours` is empty, or has 2 × (FAVOURS + WIDTH) float32 that follow the numbers base + value.
     """
     likeliest = first_set(weights == highest(weights))
     centre = int(np.rint(bounded(np.float64(lane(means, likeliest)), 2.0 * REACH)))
@@ -110,7 +143,11 @@ def code_value(coder: np.ndarray, weights: Lanes, means: Lanes, slopes: Lanes, v
             shares = most(shares, _up_2(shares, 0))
             shares = most(shares, _up_4(shares, 0))
             shares = most(shares, _up_8(shares, 0))
-        choice = code_choice(coder, shares, min(max(value - centre - start >> shift, 0), 15))
+        choice = min(max(value - centre - start >> shift, 0), 15)
+        if len(favours) and shift == 0:
+            choice = _code_favoured(coder, favours, base + centre + start, rises, choice)
+        else:
+            choice = code_choice(coder, shares, choice)
         below, above = lane(_up_1(mass, below), choice), lane(mass, choice)
         start += choice << shift
         open_below, open_above = open_below and choice == 0, open_above and choice == 15

@@ -31,7 +31,7 @@ from pcenhance.codecs.rows.lanes import (
     total,
     where,
 )
-from pcenhance.codecs.rows.mixture import COMPONENTS, REACH, code_value, gradients
+from pcenhance.codecs.rows.mixture import COMPONENTS, FAVOURS, REACH, code_value, gradients
 from pcenhance.codecs.rows.network import FEATURES, HEAD_SIZE, OUTPUTS
 from pcenhance.jit import helper, inlined
 from pcenhance.nn.layers import aligned
@@ -66,6 +66,7 @@ class Learners(NamedTuple):
 
     trunks: np.ndarray  # see `network.pack`
     memory: np.ndarray  # (learners × _SIZE,) float32
+    favours: np.ndarray  # see `code_value`
     examples: np.ndarray
     """(learners, rows, EXAMPLE) float32. If it has rows, they are filled and nothing is coded."""
 
@@ -78,7 +79,8 @@ def learners(model: Model, names: Sequence[str], examples: int = 0) -> Learners:
         own[:_ERRORS], bias = network.head_of(model, name)
         blocks = own[_BLOCKS:].reshape(STATES, -1)
         blocks[:, _BIAS : _BIAS + OUTPUTS], blocks[:, _SCALES:_WEIGHTS] = bias, 4
-    return Learners(trunks, memory, np.zeros((len(names), examples, EXAMPLE), np.float32))
+    favours = np.zeros(2 * (FAVOURS + WIDTH) * (len(names) == 1), np.float32)  # none for positions
+    return Learners(trunks, memory, favours, np.zeros((len(names), examples, EXAMPLE), np.float32))
 
 
 @helper
@@ -124,7 +126,7 @@ def code_number(
     if learners.examples.shape[1]:
         store(learners.examples, start + FEATURES, low_halves((value - base) - guesses, log_widths))
     else:
-        value = base + _code(coder, learners, which, block, guesses, log_widths, value - base)
+        value = base + _code(coder, learners, which, block, base, guesses, log_widths, value - base)
         if abs(value) > REACH:
             coder[FAILED], value = 1, 0
 
@@ -146,6 +148,7 @@ def _code(
     learners: Learners,
     which: int,
     block: int,
+    base: int,
     guesses: Lanes,
     log_widths: Lanes,
     value: int,
@@ -158,7 +161,7 @@ def _code(
     weights /= total(weights)
     slopes = exp2(0 - most(log_widths + high_halves(shapes, shapes), LEAST_LOG_WIDTH))
     means = low_halves(guesses, guesses) + moves / slopes
-    value = code_value(coder, weights, means, slopes, value)
+    value = code_value(coder, learners.favours, base, weights, means, slopes, value)
 
     by_shape, by_move = gradients(weights, value - means, slopes, moves)
     network.teach_head(memory, head, block + _BIAS, early, late, by_shape, by_move)

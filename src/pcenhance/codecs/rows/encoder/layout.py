@@ -38,10 +38,12 @@ def choose_layout_to_code(
     z, u, v = (0, 2, 1) if swapped else (0, 1, 2)
     survey = replace(plain, swapped=swapped, steps=(ratios[u], ratios[v]))
     survey = _laid_out(survey, trial[[z, u, v]], count)
-    if (found := _directions(trial)) is None:
-        return survey
-    sweep = replace(plain, sweep=True, lift=found[1], steps=(ratios[1], ratios[2]))
-    sweep = _laid_out(sweep, found[0], count)
+    layouts = [replace(survey, stride=width)]
+    if survey.stride != width:
+        layouts.append(survey)
+    if (found := _directions(trial)) is not None:
+        sweep = replace(plain, sweep=True, lift=found[1], steps=(ratios[1], ratios[2]))
+        layouts.append(_laid_out(sweep, found[0], count))
 
     def size(layout: Layout) -> int:
         axes = [_middle(series[at]) for at in ((z, u, v) if layout.swapped else range(3))]
@@ -51,7 +53,7 @@ def choose_layout_to_code(
         code_positions(channels, measures, Context(model, scene, np.ones(rows, bool)))
         return sum(len(channel.payload()) for channel in channels)
 
-    return min(sweep, survey, key=size)
+    return min(layouts, key=size) if len(layouts) > 1 else layouts[0]
 
 
 def _middle(axis: np.ndarray) -> np.ndarray:
