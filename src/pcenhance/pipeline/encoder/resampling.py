@@ -204,10 +204,26 @@ class Resampler:
                     return [mirror, found[0]] if mirror.faces else [found[0]], found[1]
             return [Middles()], Placed.in_middles(tile, scale, grid)
 
-        cells = partial(cell_tools, tile, scale, grid, self.task.codec, toolkit)
-        geometry, result = side_by_side(cells, place, toolkit.threads)
-        placers, placed = result
+        def fill() -> tuple[Shaped, np.ndarray]:
+            with limited_openmp(toolkit.threads):
+                return self._filled(source, tile, scale, *place(), toolkit)
 
+        cells = partial(cell_tools, tile, scale, grid, self.task.codec, toolkit)
+        geometry, filled = side_by_side(cells, fill, toolkit.threads)
+        shaped, errors = filled
+        return replace(shaped, geometry=[*geometry, *shaped.geometry]), errors
+
+    def _filled(
+        self,
+        source: Voxelised,
+        tile: CoarseTile,
+        scale: Fraction,
+        placers: list[Tool],
+        placed: Placed,
+        toolkit: Toolkit,
+    ) -> tuple[Shaped, np.ndarray]:
+        """All of `_tile` that follows from its points, and so needs no coded cells."""
+        survey, grid = self.task.survey, source.grid
         rgb = rgb8 = preview = None
         if source.cloud.rgb is not None:
             rgb8 = survey.colours.to_8bit(source.cloud.rgb)
@@ -228,14 +244,7 @@ class Resampler:
             )
         extent = Extent(len(placed.voxels), source.box)
         shaped = Shaped(
-            extent,
-            [*geometry, *placers],
-            placed.voxels,
-            rgb,
-            survey.colours,
-            others,
-            checked,
-            preview,
+            extent, placers, placed.voxels, rgb, survey.colours, others, checked, preview
         )
         if grid.whole and grid.lattice == INTEGERS:
             squares = squared_distances(
