@@ -111,6 +111,13 @@ def test_an_image_keeps_its_shape_and_empty_pixels(cut_into, same):
     assert pcenhance.verify(encode(image, order="any"), image).fidelity == "unordered"
 
 
+def test_a_large_cloud_has_shorter_runs(survey, cut_into, same):
+    cut_into(2000)
+    assert describe(encode(survey)).chunks == 6
+    cut_into(1500)
+    assert describe(data := encode(survey)).chunks == 16 and same(decode(data), survey)
+
+
 def chunk_at(data, number):
     at = -1
     for _ in range(number + 1):
@@ -123,17 +130,17 @@ def flipped(data, at):
 
 
 def test_salvage_gives_the_sound_chunks(survey, cut_into, same):
-    cut_into(1500)
+    cut_into(2000)
     data = encode(survey)
     third, fifth = chunk_at(data, 2), chunk_at(data, 4)
-    without_third = np.arange(12_000) // 1500 != 2
+    without_third = np.arange(12_000) // 2000 != 2
     cases = [
         (flipped(data, third + 90), without_third, [2]),
         (flipped(data, 20), slice(None), []),  # the index has the header too
         (flipped(data, len(data) - 20), slice(None), [None]),
         (
             flipped(data, third + 5)[: fifth + 99],
-            without_third & (np.arange(12_000) < 6000),
+            without_third & (np.arange(12_000) < 8000),
             [2, None],
         ),
     ]

@@ -1,11 +1,12 @@
 """Coding values exactly, with the row coder."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 
 import numpy as np
 
 from pcenhance.cloud import PointCloud
-from pcenhance.pipeline.source import most_rows, runs
+from pcenhance.pipeline.source import Source, most_rows, runs
 from pcenhance.pipeline.toolkit import Toolkit
 from pcenhance.roles import XYZ
 from pcenhance.stream.contents import Box, Chunk, Extent, Header, fields_of, values_of
@@ -13,7 +14,8 @@ from pcenhance.stream.tool import Plan, checksum
 from pcenhance.tools.rows import Rows, described
 
 RUN_ROWS = 1 << 17
-"""In a chunk. Longer runs code a little better, and make a box slower to read."""
+"""In a chunk. A large cloud has half as many: that costs 0.5%, and a box needs fewer rows."""
+_LARGE = 6  # runs
 Lattices = Mapping[str, tuple[float, float]]
 """The scale and offset that a field's values are likely to have, by its name."""
 _NONE: Lattices = {}
@@ -23,6 +25,15 @@ def run_length(cloud: PointCloud, rows: int | None = None) -> int:
     """About so many rows, in whole lines of an image."""
     rows = most_rows(cloud, rows or RUN_ROWS)
     return rows - rows % cloud.width if 0 < cloud.width <= rows else rows
+
+
+def in_runs(source: Source) -> Iterator[PointCloud]:
+    cut = runs(source, run_length(source.first, RUN_ROWS // 2))
+    head = list(islice(cut, 2 * _LARGE + 1))
+    # An iterator lets go of a list once it is through, which `chain` itself does not.
+    return (
+        chain(iter(head), cut) if len(head) > 2 * _LARGE else runs(head, run_length(source.first))
+    )
 
 
 def rows_chunk(

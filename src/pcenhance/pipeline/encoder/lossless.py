@@ -49,7 +49,7 @@ def write_in_order(
 ) -> tuple[Description, Distances]:
     """Exactly, or as rounded. The distances are those that points have moved."""
     promise = Promise(Fidelity.EXACT) if rounding is None else rounding.promise(task.source.first)
-    header, cut = task.header(promise), runs(task.source, exact.run_length(task.source.first))
+    header, cut = task.header(promise), exact.in_runs(task.source)
     head, total = list(islice(cut, 2)), Distances()
     many = len(head) > 1
 

@@ -22,6 +22,8 @@ REGION_POINTS = 180_000
 """In each tile of a large cloud. Larger ones code a little better, and slow a box down."""
 Item = TypeVar("Item")
 _LARGEST_REGION = 900_000
+_MODEST_POINTS = 5_000_000
+"""A voxel cloud of up to so many is decoded in seconds, and so has the largest tiles."""
 _SPLAT_PROPERTIES = {"opacity", "scale_0", "rot_0"}
 
 
@@ -85,6 +87,8 @@ class Task:
         if scale not in self._regions:
             # Coarse tiles are larger, or their fixed costs would outweigh their few cells.
             points = min(max(int(REGION_POINTS / (2 * scale) ** 2), REGION_POINTS), _LARGEST_REGION)
+            if self.survey.integral and self.survey.points <= _MODEST_POINTS:
+                points = _LARGEST_REGION
             self._regions = {scale: Regions(self.source, self.survey, points, scale)}
         return self._regions[scale]
 
