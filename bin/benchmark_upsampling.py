@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 
 import click
 import numpy as np
+from pykdtree.kdtree import KDTree
 
-from pcenhance import io
+from pcenhance import io, upsample
 from pcenhance.cloud import PointCloud
 from pcenhance.metrics.shape import in_unit_ball, point_to_face, shape_metrics
-from pcenhance.upsampling import upsample
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -64,6 +64,35 @@ def quality(data: Path, weights: Path | None, moved: bool, each: bool) -> None:
 
 
 @main.command()
+@click.argument("sweeps", type=FILE, nargs=-1)
+@click.option("--weights", type=FILE)
+def scans(sweeps: tuple[Path, ...], weights: Path | None) -> None:
+    """Strays and a floor's rings, both simulated; then each KITTI sweep with half its rings."""
+    rng = np.random.default_rng(0)
+    ball = rng.normal(size=(2048, 3))
+    ball /= np.linalg.norm(ball, axis=1, keepdims=True)
+    xyz = upsample(np.vstack([ball, rng.uniform(-2, 2, (60, 3))]), 16, weights=weights).xyz
+    off = np.count_nonzero(np.abs(np.linalg.norm(xyz, axis=1) - 1) > 0.04)  # half a spacing
+    _row("Points off the surface for each stray, 16×", off / 60)
+
+    click.echo("\n| Distance left, as a share of the input's | RMS | Mean | Median |")
+    radii = 1.7 / np.tan(np.radians(np.linspace(5, 25, 16)))
+    rings = np.outer(radii, np.exp(2j * np.pi * np.arange(900) / 900)).ravel()
+    given = np.stack([rings.real, rings.imag, rng.normal(0, 0.005, len(rings))], axis=1)
+    floor = rng.uniform(-20, 20, (40_000, 3)) * [1, 1, 0]
+    floor = floor[np.abs(np.hypot(*floor.T[:2]) - (radii[0] + radii[-1]) / 2) < np.ptp(radii) / 2]
+    _left("A floor of 16 rings, 16×", floor, given, upsample(given, 16, weights=weights).xyz)
+    for path in sweeps:
+        xyz = io.read(path).xyz.astype(np.float64)
+        turned = np.arctan2(xyz[:, 1], xyz[:, 0]) % (2 * np.pi)  # KITTI stores ring after ring
+        starts = np.flatnonzero(np.diff(turned) < -np.pi) + 1
+        starts = starts[np.diff(starts, prepend=0) > 100]
+        odd = np.searchsorted(starts, np.arange(len(xyz)), "right") % 2 == 1
+        dense = upsample(xyz[~odd], 4, weights=weights).xyz
+        _left(f"{path.stem}, half of {len(starts) + 1} rings, 4×", xyz[odd], xyz[~odd], dense)
+
+
+@main.command()
 @click.argument("scan", type=FILE)
 @click.option("--threads", default=2, show_default=True, help="For SCAN.")
 def timing(scan: Path, threads: int) -> None:
@@ -80,7 +109,7 @@ def timing(scan: Path, threads: int) -> None:
 
 @main.command()
 @click.argument("data", type=FOLDER)
-@click.option("--steps", default=150, show_default=True)
+@click.option("--steps", default=500, show_default=True)
 def ablations(data: Path, steps: int) -> None:
     """Train briefly on DATA without each part in turn, and print the validation figures."""
     import torch
@@ -93,11 +122,10 @@ def ablations(data: Path, steps: int) -> None:
     recipes = {
         "Everything": whole,
         "No FEM": replace(whole, fem=False),
-        "No NPM": replace(whole, npm=False),
+        "No Gaussian noise": replace(whole, noise=False),
         "No global shape loss": replace(whole, global_shape=0),
         "No local structure loss": replace(whole, local_structure=0),
         "No uniform loss": replace(whole, uniform=0),
-        "No fidelity terms": replace(whole, fidelity=0),
     }
     click.echo("| | CD | HD | Point to plane |\n|---|---|---|---|")
     for name, recipe in recipes.items():
@@ -105,6 +133,12 @@ def ablations(data: Path, steps: int) -> None:
         with TemporaryDirectory() as folder:
             outcome = fit(task, Schedule(0, steps), Path(folder) / "checkpoint")
         _row(name, *outcome.validation.values())
+
+
+def _left(name: str, truth: np.ndarray, sparse: np.ndarray, dense: np.ndarray) -> None:
+    before, after = (KDTree(xyz).query(truth)[0] for xyz in (sparse, dense))
+    measures = np.linalg.norm, np.mean, np.median
+    _row(name, *(measure(after) / measure(before) for measure in measures))
 
 
 def _pose(seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 from pcenhance.errors import PcenhanceError
 
 if TYPE_CHECKING:
-    from pcenhance.api import decode, describe, encode, evaluate, open, verify
+    from pcenhance.api import decode, describe, encode, evaluate, open, upsample, verify
     from pcenhance.cloud import PointCloud
     from pcenhance.io import read, write
     from pcenhance.pipeline.toolkit import Toolkit
-    from pcenhance.upsampling import upsample
 
 __all__ = [
     "PcenhanceError",
@@ -37,7 +36,7 @@ _HOMES = {
     "evaluate": "api",
     "open": "api",
     "read": "io",
-    "upsample": "upsampling",
+    "upsample": "api",
     "verify": "api",
     "write": "io",
 }

@@ -147,3 +147,27 @@ def evaluate(
     return metrics.evaluate(
         as_cloud(reference), as_cloud(decoded), peak=peak, d2=d2, perceptual=perceptual
     )
+
+
+def upsample(
+    cloud: CloudLike,
+    ratio: float | None = None,
+    *,
+    spacing: float | None = None,
+    keep_input: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+    threads: int | None = None,
+    weights: PathLike | None = None,
+    progress: Progress | None = None,
+) -> PointCloud:
+    """round(ratio × N) points, or one for each `spacing` squared, spread over the cloud's surface
+    with all that it carries. `weights` is a file from `pcenhance train upsample`."""
+    from pcenhance.pipeline.source import Source
+    from pcenhance.pipeline.upsampler import Upsampling
+    from pcenhance.upsampling.network import open_network
+    from pcenhance.upsampling.request import Request
+
+    request, ops = Request(ratio, spacing, keep_input, seed), open_network(weights, device, threads)
+    parts = Upsampling(Source.of(as_cloud(cloud)), request, ops, progress or unwatched)
+    return PointCloud.joined(list(parts))

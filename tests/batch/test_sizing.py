@@ -27,14 +27,6 @@ def test_cores_are_shared_as_memory_allows(
     assert sizing.share_cores(job, [tmp_path / "missing.ply"] * files, jobs) == shares
 
 
-def test_large_files_get_fewer_workers(monkeypatch, tmp_path):
-    monkeypatch.setattr(sizing, "free_memory", lambda: 12 * 10**9)
-    with (tmp_path / "large.laz").open("wb") as file:
-        file.truncate(7 * 10**6)
-    job = Upsample(ratio=2, tools=Tools(threads=8))
-    assert sizing.share_cores(job, [tmp_path / "large.laz"] * 8, None) == (2, 4)
-
-
 @pytest.mark.parametrize(
     "files",
     [
@@ -67,10 +59,9 @@ def test_a_containers_limits_count(monkeypatch, tmp_path, files):
 
 def test_a_batch_opens_at_most_one_cuda_context(monkeypatch, tmp_path):
     monkeypatch.setattr(sizing, "free_memory", lambda: 64 * 10**9)
-    monkeypatch.setattr("pcenhance.nn.gpu.has_cuda", lambda: True)
     files, auto = [tmp_path / "missing.ply"] * 20, Tools(threads=8)
     assert sizing.share_cores(Encode(tools=Tools(device="cuda", threads=8)), files, None) == (1, 8)
-    assert sizing.share_cores(Upsample(tools=auto, ratio=4), files, None) == (1, 8)
+    assert sizing.share_cores(Upsample(tools=auto, ratio=4), files, None) == (8, 1)
     assert sizing.share_cores(Encode(tools=auto), files, None) == (8, 1)
     assert sizing.with_device(Encode(tools=auto), 8).tools.device == "cpu"
     assert sizing.with_device(Encode(tools=auto), 1).tools.device == "auto"

@@ -1,8 +1,10 @@
 import json
 
+import laspy
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from laspy.vlrs.known import WktCoordinateSystemVlr
 
 from pcenhance import io
 from pcenhance.cli.upsample import command
@@ -35,6 +37,24 @@ def test_an_output_may_follow_the_input(tmp_path):
     io.write(tmp_path / "flat.ply", PointCloud(XYZ))
     assert run(tmp_path / "flat.ply", tmp_path / "dense.xyz", "--quiet") == ""
     assert len(io.read(tmp_path / "dense.xyz")) == 400
+
+
+def test_a_spacing_names_the_output_and_the_input_is_marked(tmp_path):
+    io.write(tmp_path / "flat.las", PointCloud(XYZ * 10))
+    run(tmp_path / "flat.las", "--spacing", 0.5, "--keep-input")
+    source, result = io.read(tmp_path / "flat.las"), io.read(tmp_path / "flat_s0.5.las")
+    assert 300 < len(result) < 550
+    assert np.array_equal(result.xyz[result.properties["original"] == 1], source.xyz)
+
+
+def test_a_coordinate_system_survives_or_its_loss_is_noted(tmp_path):
+    las = laspy.LasData(laspy.LasHeader(version="1.4", point_format=6))
+    las.vlrs.append(WktCoordinateSystemVlr(wkt := 'PROJCS["ours",UNIT["metre",1]]'))
+    las.xyz = XYZ * 10
+    las.write(tmp_path / "a.laz")
+    assert "coordinate system" not in run(tmp_path / "a.laz", "--keep-input")
+    assert laspy.read(tmp_path / "a_x4.laz").vlrs.get("WktCoordinateSystemVlr")[0].string == wkt
+    assert "coordinate system is not kept" in run(tmp_path / "a.laz", tmp_path / "a.ply")
 
 
 def test_a_bad_ratio_is_refused_before_reading(tmp_path):

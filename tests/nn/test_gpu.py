@@ -140,17 +140,6 @@ def test_auto_goes_on_with_the_cpu_when_the_gpu_fails(auto):
     assert not is_on_gpu(device)
 
 
-def test_a_float_network_starts_again_on_the_cpu_unless_cuda_was_asked_for(monkeypatch):
-    monkeypatch.setattr(devices, "open_gpu", lambda threads: TorchDevice("cuda"))
-
-    def work(name):
-        return out_of_memory(name) if name == "cuda" else name
-
-    assert devices.with_float_device("auto", work) == "cpu"
-    with pytest.raises(DeviceError, match="out of memory"):
-        devices.with_float_device("cuda", work)
-
-
 def test_timing_runs_the_device():
     assert gpu._seconds(CpuDevice(1)) > 0
 

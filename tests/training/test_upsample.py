@@ -1,17 +1,24 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 import trimesh
 from pykdtree.kdtree import KDTree
 
-from pcenhance import io
+from pcenhance import io, upsample
 from pcenhance.cloud import PointCloud
 from pcenhance.errors import InputError
+from pcenhance.training import starting
 from pcenhance.training import upsample_losses as losses
 from pcenhance.training.loop import Schedule, fit
 from pcenhance.training.upsample import UpsampleTask
 from pcenhance.training.upsample_data import Dense, eliminate, load_dense, thin
-from pcenhance.upsampling import upsample
+from pcenhance.training.upsample_surface import TrainablePointOps, TrainableSurface
+from pcenhance.upsampling.network import SHIPPED, open_network
+from pcenhance.upsampling.npm import draw_codes
+from pcenhance.upsampling.patches import Patches
+from pcenhance.upsampling.surface import Surface
 
 CPU = torch.device("cpu")
 
@@ -31,6 +38,25 @@ def test_training_on_a_users_cloud_learns_and_exports(tmp_path):
     (tmp_path / "weights").write_bytes(task.export())
     xyz = upsample(PointCloud(sphere(500)), 2, weights=tmp_path / "weights").xyz
     assert np.abs(np.linalg.norm(xyz, axis=1) - 1).mean() < 0.01
+
+
+def test_training_sees_the_surface_that_inference_does():
+    ops, patches = TrainablePointOps(CPU), Patches.of(sphere(400) * [1, 0.6, 0.3])
+    starting.load(SimpleNamespace(network=ops), SHIPPED)
+    exact, floating = Surface(open_network(None, "cpu", 1), patches), TrainableSurface(ops, patches)
+    parents, codes = np.arange(400), draw_codes(np.ones(400, int), exact.deviations, 0)
+    copies, spacing = exact.copies(parents, codes), patches.spacing[:, None]
+    offsets = floating.offsets(parents, codes).detach().numpy()
+    assert np.abs((copies - patches.xyz) / spacing - offsets).mean() < 0.01
+    moves = floating.project(copies, parents)[0].detach().numpy()
+    assert np.abs((exact.project(copies, parents)[0] - copies - moves) / spacing).mean() < 0.005
+
+
+def test_a_sweep_is_thinned_by_whole_rings():
+    xyz = sphere(20_000)
+    dense = Dense.of(xyz, ((xyz[:, 2] + 1) * 6).astype(int))
+    kept = dense.rings[dense.tree.query(thin(dense, np.random.default_rng(0)).xyz)[1]]
+    assert np.diff(np.unique(kept)).min() > 1
 
 
 def test_an_empty_folder_and_a_tiny_cloud_are_refused(tmp_path):

@@ -1,15 +1,11 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
-import torch
 from pykdtree.kdtree import KDTree
 
+from pcenhance import upsample
 from pcenhance.cloud import Lattice, PointCloud
 from pcenhance.errors import InputError
 from pcenhance.nn.gpu import has_cuda
-from pcenhance.upsampling import api, upsample
 
 
 def dense(xyz, ratio=4, **options):
@@ -59,11 +55,10 @@ def test_pose_scale_and_origin_do_not_matter(sphere):
 
 
 def test_only_the_seed_changes_the_result(sphere):
-    xyz, before = sphere(1100), torch.get_num_threads()
+    xyz = sphere(4000)
     first = dense(xyz, 2, threads=1)
     assert np.array_equal(first, dense(xyz[::-1], 2, threads=3))
     assert not np.array_equal(first, dense(xyz, 2, seed=1))
-    assert torch.get_num_threads() == before
 
 
 def test_duplicates_count_but_do_not_crowd(sphere):
@@ -112,6 +107,9 @@ def test_a_survey_keeps_its_lattice_header_colour_and_labels(sheet):
         ({"ratio": 1}, "above 1"),
         ({"ratio": 64.5}, "at most 64"),
         ({"ratio": float("nan")}, "not nan"),
+        ({"spacing": 1}, "only one"),
+        ({"ratio": None, "spacing": 0}, "above 0"),
+        ({"ratio": None, "spacing": 0.01}, "ask for at least 0.05"),
         ({"seed": -1}, "seed"),
         ({"threads": 0}, "threads"),
         ({"device": "tpu"}, "unknown device"),
@@ -122,26 +120,51 @@ def test_bad_settings_are_refused(sphere, options, cause):
         dense(sphere(64), **options)
 
 
-def test_too_few_or_too_many_points_are_refused(sphere, monkeypatch):
-    for xyz, count in ((sphere(31), 31), (np.ones((99, 3)), 1), (np.ones((0, 3)), 0)):
+def test_too_few_points_are_refused(sphere):
+    for xyz, count in ((sphere(31), 31), (np.ones((99, 3)), 1)):
         with pytest.raises(InputError, match=f"at least 32 distinct points, not {count}"):
             dense(xyz)
-    with pytest.raises(InputError, match="output of 64,000,000 points"):
-        dense(np.zeros((10**6, 3), np.uint8), 64)
-    monkeypatch.setattr(api, "MAX_INPUT", 40)
-    with pytest.raises(InputError, match="input of 41 points"):
-        dense(sphere(41))
+    with pytest.raises(InputError, match="no points"):
+        dense(np.ones((0, 3)))
 
 
-def test_importing_the_package_does_not_import_torch():
-    code = "import sys, pcenhance.upsampling; sys.exit('torch' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
+@pytest.mark.parametrize("keep_input", [False, True])
+def test_a_spacing_gives_its_density_whatever_the_inputs(sphere, keep_input):
+    xyz = np.vstack([sphere(1500)[:750], sphere(200)[100:]]) * 10
+    xyz = dense(xyz, None, spacing=0.4, keep_input=keep_input)
+    for half in xyz[:, 2] > 0, xyz[:, 2] < 0:
+        assert half.sum() == pytest.approx(2 * np.pi * 100 / 0.4**2, rel=0.06)
+
+
+def test_a_wide_spacing_does_not_thin(sphere):
+    assert len(dense(sphere(500), None, spacing=5)) == pytest.approx(500, abs=5)
+
+
+def test_the_input_can_be_kept_and_new_points_make_room(sphere):
+    xyz = np.vstack([sphere(400), sphere(400)[:3], [[9, 9, 9]]]).astype(np.float32)
+    cloud = PointCloud(xyz, properties={"height": xyz[:, 2] + 7})
+    result = upsample(cloud, 4, keep_input=True)
+    assert result.properties["original"].tolist() == [1] * 404 + [0] * 1212
+    assert np.array_equal(result.xyz[:404], xyz)
+    assert np.array_equal(result.properties["height"][:404], cloud.properties["height"])
+    assert KDTree(xyz).query(result.xyz[404:])[0].min() > 0.5 * np.sqrt(4 * np.pi / 1600)
+    again = upsample(result, 1.0001, keep_input=True).properties
+    assert (again["original"].sum(), again["original_again"].sum()) == (404, 1616)
+
+
+@pytest.mark.parametrize("options", [{}, {"keep_input": True}, {"ratio": None, "spacing": 0.03}])
+def test_regions_leave_no_seam_and_no_step_in_density(sphere, monkeypatch, options):
+    xyz = np.vstack([sphere(4000)[:2000], sphere(2500)[1250:]])
+    whole = dense(xyz, **options)
+    monkeypatch.setattr("pcenhance.pipeline.upsampler._LOAD", 5000)
+    cut = dense(xyz, **options)
+    assert not np.array_equal(cut, whole)
+    assert len(cut) == pytest.approx(len(whole), rel=0.01 * ("spacing" in options))
+    assert (cut[:, 2] > 0).mean() == pytest.approx(0.5, abs=0.015)
+    assert np.abs(np.linalg.norm(cut, axis=1) - 1).max() < 0.003
+    assert KDTree(cut).query(sphere(50_000))[0].max() < 1.3 * np.sqrt(4 * np.pi / len(cut))
 
 
 @pytest.mark.skipif(not has_cuda(), reason="no CUDA device")
-def test_the_gpu_agrees_with_the_cpu(sphere):
-    xyz = sphere(2000) * [1, 0.7, 0.5] + np.random.default_rng(0).normal(0, 1e-3, (2000, 3))
-    cpu, gpu = dense(xyz), dense(xyz, device="cuda")
-    # Rounding can move one point to another cell, which then nudges its neighbours.
-    assert np.median(KDTree(cpu).query(gpu)[0]) < 0.05 * np.median(gaps(cpu))
-    assert np.array_equal(gpu, dense(xyz, device="cuda"))
+def test_the_gpu_gives_the_same_points(sphere):
+    assert np.array_equal(dense(sphere(2000)), dense(sphere(2000), device="cuda"))

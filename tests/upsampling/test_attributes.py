@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from pykdtree.kdtree import KDTree
 
 from pcenhance.cloud import PointCloud
-from pcenhance.upsampling.attributes import carry_over, is_continuous
+from pcenhance.upsampling.attributes import Blending, is_continuous
+from pcenhance.upsampling.search import Tree
 from pcenhance.upsampling.slices import at_once
 
 XYZ = np.array([[0.0, 0, 0], [1, 0, 0], [0, 1e3, 0], [0, 0, 1e3], [0, -1e3, 0]])
@@ -12,7 +12,8 @@ XYZ = np.array([[0.0, 0, 0], [1, 0, 0], [0, 1e3, 0], [0, 0, 1e3], [0, -1e3, 0]])
 def at(x, rgb=None, **pairs):
     """What a point between the first two gets."""
     columns = {name: np.pad(values, (0, 3)) for name, values in pairs.items()}
-    return carry_over(PointCloud(XYZ, rgb, columns), KDTree(XYZ), np.array([[x, 0, 0]]), at_once)
+    cloud = PointCloud(XYZ, rgb, columns)
+    return Blending.of(cloud).carry_over(cloud, Tree(XYZ), np.array([[x, 0, 0]]), at_once)
 
 
 def test_measurements_blend_and_labels_do_not():
@@ -46,8 +47,11 @@ def test_normals_stay_unit_and_ignore_the_other_side(second, expected):
         ("curvature", [0.5, 1.0], True),
         ("scalar_segment", [3.0, np.nan], False),
         ("gps_time", [0.5, 1.25], False),
+        ("reflector_id", [3, 4], False),
+        ("alpha_zone", [3, 4], False),
+        ("reflectivity", [3, 4], True),
         ("Intensity", [3.0, 4.0], True),
     ],
 )
-def test_which_floats_are_continuous(name, values, expected):
+def test_which_columns_are_continuous(name, values, expected):
     assert is_continuous(name, np.array(values)) is expected

@@ -19,6 +19,8 @@ from pcenhance.pipeline.settings import Settings
 
 if TYPE_CHECKING:
     from pcenhance.cloud import PointCloud
+    from pcenhance.upsampling.network import ExactPointOps
+    from pcenhance.upsampling.request import Request
 
 Facts = Mapping[str, Any]
 """What `--json` shows of a file."""
@@ -200,55 +202,59 @@ class Decode(_CloudJob):
 
 @dataclass(frozen=True)
 class Upsample(_CloudJob):
-    ratio: float = 4
+    ratio: float | None = None
+    """4, unless a spacing is given."""
     seed: int = 0
     columns: Sequence[str] | str | None = None
-    bytes_per_point: ClassVar[int] = 400
+    spacing: float | None = None
+    keep_input: bool = False
 
     def __post_init__(self) -> None:
-        from pcenhance.upsampling import check_ratio
-
         super().__post_init__()
-        check_ratio(self.ratio)
+        object.__setattr__(self, "ratio", self._request().ratio)
         if len(self.tools.weights) > 1:
             raise InputError("upsampling takes at most one weights file")
 
     def output_name(self, source: Path) -> str:
         own = source.suffix if source.suffix.lower() in io.WRITABLE - {".bin"} else ".ply"
-        return recognise.cloud_name(f"{source.stem}_x{self.ratio:g}", self.suffix or own)
+        density = f"x{self.ratio:g}" if self.spacing is None else f"s{self.spacing:g}"
+        return recognise.cloud_name(f"{source.stem}_{density}", self.suffix or own)
 
     def would_lose(self, source: Path, target: Path) -> bool:
         if (old := recognise.cloud_in(target)) is None:
             return False
-        return not recognise.seems_upsampled(old, io.read(source, columns=self.columns), self.ratio)
+        sparse = io.read(source, columns=self.columns)
+        return not recognise.seems_upsampled(old, sparse, self.ratio or 0)
 
     def prepare(self) -> None:
-        from pcenhance.upsampling.api import load_network
+        self._network()
+
+    def _request(self) -> "Request":
+        from pcenhance.upsampling.request import Request
+
+        return Request(self.ratio, self.spacing, self.keep_input, self.seed)
+
+    def _network(self) -> "ExactPointOps":
+        from pcenhance.upsampling.network import open_network
 
         with self.tools.weight_files() as weights:
-            load_network(next(iter(weights), None), self.tools.device)
-
-    def points(self, source: Path) -> int:
-        return round(super().points(source) * (2 + self.ratio))  # an input point costs two new ones
+            return open_network(next(iter(weights), None), self.tools.device, self.tools.threads)
 
     def _convert(self, path: Path, name: str, target: Target, progress: Progress) -> Result:
-        sparse = io.read(path, columns=self.columns, name=name)
-        with self.tools.weight_files() as weights:
-            dense = pcenhance.upsample(
-                sparse,
-                self.ratio,
-                seed=self.seed,
-                device=self.tools.device,
-                threads=self.tools.threads,
-                weights=next(iter(weights), None),
-                progress=progress,
-            )
+        from pcenhance.pipeline import source as sources
+        from pcenhance.pipeline.upsampler import Upsampling
+
+        read = partial(io.read_parts, path, sources.PART_ROWS, columns=self.columns, name=name)
+        source = sources.Source(read)
+        dense = Upsampling(source, self._request(), self._network(), progress)
+        notes, data = self._write(target, dense, dense.total)
         facts = {
-            "input_points": len(sparse),
-            "points": len(dense),
-            "ratio": self.ratio,
+            "input_points": dense.input_points,
+            "points": dense.points,
+            "strays": dense.strays,
+            "ratio": self.ratio or dense.points / dense.input_points,
             "seed": self.seed,
-            "left_out": dict(sparse.left_out),
+            "left_out": dict(source.left_out),
+            "notes": [*source.last.notes, *notes],
         }
-        notes, data = self._write(target, [dense], len(dense))
-        return Result({**facts, "notes": [*sparse.notes, *notes]}, data)
+        return Result(facts, data)

@@ -1,13 +1,14 @@
 """`pcenhance train`."""
 
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 import pcenhance
 from pcenhance.cli import common
-from pcenhance.errors import InputError
+from pcenhance.errors import InputError, PcenhanceError
 
 _MODELS = ["poge", "poae", "refinement", "octree", "colour", "rows", "upsample"]
 _MINUTES = 30
@@ -66,6 +67,8 @@ def command(
     if cache is not None and model in ("rows", "upsample"):
         raise InputError(f"--cache does not apply to {model}, which keeps no prepared clouds")
     check_output(out, force=force)
+    if find_spec("torch") is None:
+        raise PcenhanceError('training needs torch: pip install ".[train]"')
     from pcenhance.training.loop import Schedule
     from pcenhance.training.starting import sort_weights
     from pcenhance.training.train import train

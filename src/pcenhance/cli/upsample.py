@@ -12,8 +12,15 @@ from pcenhance.cli.files import Files, from_option, to_option, with_files
 
 
 @click.command("upsample")
+@click.option("--ratio", "-r", type=float, help="Above 1, up to 64, whole or not.  [default: 4]")
 @click.option(
-    "--ratio", "-r", default=4.0, show_default=True, help="Above 1, up to 64, whole or not."
+    "--spacing",
+    type=float,
+    metavar="D",
+    help="In place of a ratio: a point for each D × D of surface, in the cloud's units.",
+)
+@click.option(
+    "--keep-input", is_flag=True, help="Include the input's points, with the property original = 1."
 )
 @click.option(
     "--seed", type=click.IntRange(0), default=0, help="The same seed gives the same points."
@@ -39,4 +46,5 @@ def command(
 
 
 def _notes(facts: Facts) -> list[str]:
-    return [f"{facts['points']:,} points from {facts['input_points']:,}"]
+    strays = [f"strays kept as they are: {facts['strays']:,}"] if facts["strays"] else []
+    return [f"{facts['points']:,} points from {facts['input_points']:,}", *strays]

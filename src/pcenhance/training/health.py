@@ -58,7 +58,7 @@ class _Tally:
 
 @torch.no_grad()
 def examine(task: "Task") -> Health | None:
-    """None for the upsampler, which has no clamp and is not built of the exact operations."""
+    """None for a network that is not built of the exact operations."""
     if not isinstance(task.network, TrainableOps):
         return None
     with _watched(task.network) as tallies:

@@ -12,7 +12,7 @@ from pcenhance.nn.weights import Model
 from pcenhance.training.exact_task import ExactTask
 from pcenhance.training.guarded import floats, lifted
 from pcenhance.training.loop import Task
-from pcenhance.upsampling.network import SSPUFENet
+from pcenhance.upsampling.network import load_model
 
 SHIPPED = "shipped"
 
@@ -25,7 +25,7 @@ def sort_weights(model: str, given: Sequence[str]) -> tuple[Path | None, list[Pa
         if name == SHIPPED:
             path = Path(pcenhance.__file__).with_name("weights") / f"{model}.safetensors"
         if model == "upsample":
-            SSPUFENet.load(path)  # now, and not after the data is prepared
+            load_model(path)  # now, and not after the data is prepared
         if model == "upsample" or (kind := Model.load(path).kind) == model:
             starts.append(path)
         elif model == "poae" and kind == "colour":
@@ -41,10 +41,8 @@ def sort_weights(model: str, given: Sequence[str]) -> tuple[Path | None, list[Pa
 
 def load(task: Task, path: Path) -> None:
     """Give the task a file's shape and weights."""
-    if not isinstance(ops := task.network, TrainableOps):
-        task.network.load_state_dict(SSPUFENet.load(path).state_dict())
-        return
-    model = Model.load(path)
+    ops, model = task.network, Model.load(path)
+    assert isinstance(ops, TrainableOps)
     if isinstance(task, ExactTask):
         kind = type(task.shape)
         try:

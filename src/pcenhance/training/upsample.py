@@ -10,8 +10,10 @@ from pykdtree.kdtree import KDTree
 from torch import Tensor
 
 from pcenhance.metrics.shape import shape_metrics
+from pcenhance.nn.cpu_device import CpuDevice
+from pcenhance.nn.weights import Model
 from pcenhance.training import upsample_losses as losses
-from pcenhance.training.corpus import data_files, validation_files
+from pcenhance.training.corpus import MESH_SUFFIXES, data_files, validation_files
 from pcenhance.training.loop import fast_dtype
 from pcenhance.training.upsample_data import (
     Dense,
@@ -22,18 +24,24 @@ from pcenhance.training.upsample_data import (
     scan_lines,
     thin,
 )
-from pcenhance.upsampling.network import LearnedSurface, SSPUFENet
+from pcenhance.training.upsample_surface import TrainablePointOps, TrainableSurface
+from pcenhance.upsampling.allotment import Density
+from pcenhance.upsampling.network import KIND, ExactPointOps
 from pcenhance.upsampling.npm import draw_codes
 from pcenhance.upsampling.patches import Patches
 from pcenhance.upsampling.positions import dense_positions
 from pcenhance.upsampling.slices import at_once
 from pcenhance.upsampling.spacing import HEXAGONAL
+from pcenhance.upsampling.spans import Spans
+from pcenhance.upsampling.surface import Surface
 
 _CROPS = 4
 _CROP_POINTS = 512
 _JUDGED = 0.75  # of a crop: its rim lacks neighbours that the whole cloud has
 _THINNINGS = 4  # of each dense cloud
 _CLOUDS_PER_LINES = 25
+_SCAN_SHARE = 0.15  # of the crops, where there are meshes too: a scan is a noisy teacher
+_EDGE = 3  # of FEM's channels, which are the bare edge
 _COPIES = 6
 _PROJECTED = 3  # of a point's copies
 _APART = 10.0  # between the crops of a batch, each of which is within the unit ball
@@ -44,7 +52,7 @@ class Recipe:
     """The modules in use and the weights of Eq. 6. Ablations change one at a time."""
 
     fem: bool = True
-    npm: bool = True
+    noise: bool = True
     global_shape: float = 0.1
     local_structure: float = 0.01
     uniform: float = 0.05
@@ -81,33 +89,39 @@ class UpsampleTask:
         paths = data_files(folder)
         held_out = validation_files(paths)
         self._device, self._seed = device, seed
-        self._training: list[Dense] = []
+        self._sampled: list[Dense] = []
+        self._scanned: list[Dense] = []
         self._validation: list[Dense] = []
         for index, path in enumerate(paths):
             clouds = load_dense(path, np.random.default_rng([seed, index]))
             if path in held_out:
                 self._validation.append(clouds[0])
             if path not in held_out or len(held_out) == len(paths):
-                self._training.extend(clouds)
-        for index in range(len(self._training) // _CLOUDS_PER_LINES):
-            self._training.append(scan_lines(np.random.default_rng([seed, index])))
-        self._thinned: dict[tuple[int, int], Sparse] = {}
+                is_mesh = path.suffix.lower() in MESH_SUFFIXES
+                (self._sampled if is_mesh else self._scanned).extend(clouds)
+        for index in range(len(self._sampled) // _CLOUDS_PER_LINES):
+            self._sampled.append(scan_lines(np.random.default_rng([seed, index])))
+        self._thinned: dict[tuple[int, int, int], Sparse] = {}
         self.restart(recipe or Recipe())
 
     def restart(self, recipe: Recipe) -> None:
         """Begin again with a new network, keeping the prepared clouds."""
         torch.manual_seed(self._seed)
         self._recipe = recipe
-        self.model = SSPUFENet(fem=recipe.fem, npm=recipe.npm).to(self._device)
-        self.network: torch.nn.Module = self.model
+        self._ops = TrainablePointOps(self._device, fast_dtype(self._device))
+        self.network: torch.nn.Module = self._ops
+        with torch.no_grad():
+            self.loss(np.random.default_rng(0))  # which creates the layers
 
     def loss(self, rng: np.random.Generator) -> Tensor:
         batch, recipe = self._batch(rng), self._recipe
         origins, spacing = batch.patches.xyz[batch.judged], batch.patches.spacing[batch.judged]
-        parents, codes = draw_codes(np.full(len(batch.judged), _COPIES), rng)
-        with self._autocast():
-            surface = LearnedSurface(self.model, batch.patches)
-            offsets = surface.offsets(batch.judged[parents], codes).view(-1, _COPIES, 3)
+        surface = TrainableSurface(self._ops, batch.patches, None if recipe.fem else _EDGE)
+        counts = np.full(len(batch.judged), _COPIES)
+        parents = np.repeat(np.arange(len(counts)), counts)
+        codes = draw_codes(counts, surface.deviations[batch.judged], int(rng.integers(1 << 62)))
+        codes[:, 2:] *= recipe.noise
+        offsets = surface.offsets(batch.judged[parents], codes).view(-1, _COPIES, 3)
         copies = self._put(origins)[:, None] + offsets * self._put(spacing)[:, None, None]
         flat = copies.flatten(0, 1)
         tree = KDTree(flat.detach().cpu().numpy())
@@ -128,14 +142,14 @@ class UpsampleTask:
 
     def validate(self) -> Mapping[str, float]:
         """Means × 1000 over the held-out clouds, thinned 16 times and upsampled again."""
-        figures = []
+        figures, ops = [], ExactPointOps(self._model(), CpuDevice(1))
         for dense in self._validation:
             rng = np.random.default_rng(0)
             count = max(len(dense.xyz) // 16, 256)
             sparse = eliminate(rng.permutation(dense.xyz)[: 5 * count], count, dense.areas.sum())
-            with torch.no_grad():
-                surface = LearnedSurface(self.model, Patches.of(sparse))
-                xyz = dense_positions(surface, 4 * count, rng, at_once)
+            surface = Surface(ops, Patches.of(sparse))
+            spans = Spans.of(surface.patches, None, at_once)
+            xyz = dense_positions(surface, spans, Density(4 * count), np.ones(len(sparse), bool), 0)
             shape = shape_metrics(dense.xyz, xyz)
             off = np.linalg.norm(xyz - dense.closest(xyz)[0], axis=1).mean()
             figures.append((shape.cd, shape.hd, off))
@@ -143,9 +157,19 @@ class UpsampleTask:
         return dict(zip(("cd", "hd", "point_to_plane"), means.tolist(), strict=True))
 
     def export(self) -> bytes:
-        return self.model.to_bytes()
+        return self._model().to_bytes()
 
-    def _cell_loss(self, batch: _Batch, surface: LearnedSurface, offsets: Tensor) -> Tensor:
+    def _model(self) -> Model:
+        """What an ablation hid in training gets no weight, so that it stays hidden."""
+        with torch.no_grad():
+            for name, layer in self._ops.layers.items():
+                if name.startswith("fem") and name.endswith("encode") and not self._recipe.fem:
+                    layer.weight[:, _EDGE:] = 0
+                if name == "npm/code" and not self._recipe.noise:
+                    layer.weight[:, 2:] = 0
+        return Model(KIND, {}, self._ops.export(), {})
+
+    def _cell_loss(self, batch: _Batch, surface: TrainableSurface, offsets: Tensor) -> Tensor:
         """How well each point knows its cell: its shape, its area and its normal."""
         origins, spacing = batch.patches.xyz[batch.judged], batch.patches.spacing[batch.judged]
         cells = self._put((batch.cells - origins[:, None]) / spacing[:, None, None])
@@ -156,7 +180,7 @@ class UpsampleTask:
         return 0.3 * shape.mean() + area.mean() + 0.3 * torch.stack(tilts).mean()
 
     def _projection_loss(
-        self, batch: _Batch, surface: LearnedSurface, copies: Tensor, rng: np.random.Generator
+        self, batch: _Batch, surface: TrainableSurface, copies: Tensor, rng: np.random.Generator
     ) -> Tensor:
         # Starts come from the network's own points: jittered true ones would give the answer away.
         starts = copies.detach().cpu().numpy()[:, -_PROJECTED:].astype(np.float64)
@@ -165,8 +189,7 @@ class UpsampleTask:
         starts += jitter.reshape(starts.shape)
         places, targets = batch.closest(starts)
         starts = starts.reshape(-1, 3)
-        with self._autocast():
-            moves, normals, doubts = surface.project(starts)
+        moves, normals, doubts = surface.project(starts, np.repeat(batch.judged, _PROJECTED))
         errors = (moves - self._put(places - starts)) / self._put(spacing)
         planes = self._put(targets)
         tilt = losses.misalignment(normals, planes)
@@ -193,15 +216,13 @@ class UpsampleTask:
         return _Batch(Patches.of(np.concatenate(crops)), sources, *joined)
 
     def _pair(self, rng: np.random.Generator) -> tuple[Dense, Sparse]:
-        key = int(rng.integers(len(self._training))), int(rng.integers(_THINNINGS))
-        dense = self._training[key[0]]
+        scan = not self._sampled or bool(self._scanned and rng.random() < _SCAN_SHARE)
+        clouds = self._scanned if scan else self._sampled
+        key = int(scan), int(rng.integers(len(clouds))), int(rng.integers(_THINNINGS))
+        dense = clouds[key[1]]
         if key not in self._thinned:
             self._thinned[key] = thin(dense, np.random.default_rng([self._seed, *key]))
         return dense, self._thinned[key]
 
-    def _autocast(self) -> torch.autocast:
-        dtype = fast_dtype(self._device)
-        return torch.autocast(self._device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
-
     def _put(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array.astype(np.float32)).to(self._device)
+        return self._ops.put(array)

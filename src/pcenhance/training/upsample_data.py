@@ -15,7 +15,7 @@ from pcenhance.metrics.matching import PointSet
 from pcenhance.metrics.shape import in_unit_ball
 from pcenhance.training import surfaces
 from pcenhance.training.corpus import MESH_SUFFIXES
-from pcenhance.upsampling.patches import local_frames
+from pcenhance.upsampling.patches import fitted
 from pcenhance.upsampling.spacing import HEXAGONAL
 
 DENSE_POINTS = 40_000
@@ -23,7 +23,15 @@ FEWEST_POINTS = 1024
 CELL_SAMPLES = 12
 _MOST_PIECES = 16  # of one large cloud
 _PLANE = 7  # points that a dense cloud's normals and areas are estimated from
-_STYLE_SHARES = {"even": 0.6, "random": 0.22, "noisy": 0.08, "rings": 0.06, "voxels": 0.04}
+_STYLE_SHARES = {
+    "even": 0.5,
+    "random": 0.33,
+    "noisy": 0.06,
+    "rings": 0.05,
+    "voxels": 0.03,
+    "terraces": 0.03,
+}
+_RING_NAMES = ("ring", "channel", "laser")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +41,16 @@ class Dense:
     xyz: np.ndarray
     normals: np.ndarray
     areas: np.ndarray
+    rings: np.ndarray | None = None
+    """(N,) in a sweep that numbers them, each point's ring."""
 
     @classmethod
-    def of(cls, xyz: np.ndarray) -> "Dense":
+    def of(cls, xyz: np.ndarray, rings: np.ndarray | None = None) -> "Dense":
         points = PointSet(in_unit_ball(xyz))
         squares, neighbours = points.nearest(points.xyz, _PLANE)
         areas = squares.mean(axis=1) * (2 * np.pi / _PLANE)
-        return cls(points.xyz, local_frames(points.xyz, neighbours, areas**0.5)[:, 2].copy(), areas)
+        normals = fitted(points.xyz, neighbours.astype(np.int32))[1][:, 2].copy()
+        return cls(points.xyz, normals, areas, None if rings is None else rings[points.rows])
 
     @cached_property
     def tree(self) -> KDTree:
@@ -71,11 +82,14 @@ def load_dense(path: Path, rng: np.random.Generator) -> list[Dense]:
     surface = surfaces.load_surface(path) if path.suffix.lower() in MESH_SUFFIXES else None
     if surface is not None:
         return [Dense.of(sample(surface, DENSE_POINTS, rng, 2)), _distorted(surface, rng)]
-    points = PointSet(io.read(path).xyz)
+    cloud = io.read(path)
+    points = PointSet(cloud.xyz)
     if len(points) < FEWEST_POINTS:
         raise InputError(f"{path} has too few points to train on: {FEWEST_POINTS:,} are needed")
     pieces = min(-(-len(points) // DENSE_POINTS), _MOST_PIECES)
-    return [Dense.of(points.xyz[ball(points.xyz, DENSE_POINTS, rng)]) for _ in range(pieces)]
+    rings = next((cloud.properties[name] for name in _RING_NAMES if name in cloud.properties), None)
+    balls = (points.rows[ball(points.xyz, DENSE_POINTS, rng)] for _ in range(pieces))
+    return [Dense.of(cloud.xyz[rows], None if rings is None else rings[rows]) for rows in balls]
 
 
 def scan_lines(rng: np.random.Generator) -> Dense:
@@ -113,8 +127,13 @@ def thin(dense: Dense, rng: np.random.Generator) -> Sparse:
     style = rng.choice(list(_STYLE_SHARES), p=list(_STYLE_SHARES.values()))
     area = float(dense.areas.sum())
     spacing = np.sqrt(area / count)
-    xyz = dense.xyz[rng.permutation(len(dense.xyz))]
-    if style == "rings":
+    xyz = dense.xyz[order := rng.permutation(len(dense.xyz))]
+    if dense.rings is not None:
+        period = rng.integers(2, 5)
+        kept = xyz[dense.rings[order] % period == rng.integers(period)]
+        xyz = kept if len(kept) >= FEWEST_POINTS else xyz
+        style, xyz = "sweep", xyz[: int(len(xyz) * rng.uniform(0.3, 1))]
+    elif style == "rings":
         gap = spacing * rng.uniform(1.5, 3.5)
         xyz = xyz[np.argsort(np.linalg.norm(xyz - rng.normal(0, 2, 3), axis=1) % gap)]
         xyz = eliminate(xyz[: 2 * count], count, area / 3)
@@ -122,12 +141,17 @@ def thin(dense: Dense, rng: np.random.Generator) -> Sparse:
         voxels = np.unique(np.rint(xyz / spacing), axis=0) * spacing
         xyz = voxels if len(voxels) >= 256 else xyz[:count]
     else:
-        surplus = {"even": 5, "random": 1, "noisy": int(rng.integers(1, 4))}[style]
+        surplus = {"even": 5, "random": 1, "noisy": int(rng.integers(1, 4)), "terraces": 5}[style]
         xyz = eliminate(xyz[: surplus * count], count, area)
     if style == "noisy" or (style == "rings" and rng.random() < 0.5):
         usual = rng.uniform(0.03, 0.25 if style == "noisy" else 0.1)
         noise = np.where(rng.random((count, 1)) < 0.01, 3, usual)
         xyz = xyz + rng.normal(size=xyz.shape) * noise * spacing
+    if style == "terraces":
+        depth = rng.normal(size=3)
+        depth *= spacing * rng.uniform(0.5, 1.8) / np.linalg.norm(depth)
+        levels = xyz @ depth / (depth @ depth)
+        xyz = xyz + (np.rint(levels) - levels)[:, None] * depth
     owners = KDTree(xyz).query(dense.xyz)[1].astype(np.int64)
     sizes = np.bincount(owners, minlength=len(xyz))
     places = (np.arange(CELL_SAMPLES) + rng.random((len(xyz), 1))) / CELL_SAMPLES * sizes[:, None]

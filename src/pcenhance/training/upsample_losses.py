@@ -5,7 +5,7 @@ import torch
 from pykdtree.kdtree import KDTree
 from torch import Tensor
 
-from pcenhance.upsampling.layers import gather
+from pcenhance.training.upsample_surface import gather
 
 _REGIONS = 128
 _REGION_POINTS = 8

@@ -1,51 +1,67 @@
 """NPM, the noise perturbation module (section 3.2): copies of a feature become distinct points."""
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
-from pcenhance.upsampling.layers import HIDDEN, WIDTH, gather, head, put, unit
+from pcenhance.grid.vectors import moved, scaled, vector
+from pcenhance.jit import kernel
+from pcenhance.nn.ops import ONE
+from pcenhance.upsampling.exact import activation, gaussian, uniform
+from pcenhance.upsampling.network import FINE
+from pcenhance.upsampling.patches import axes_of, put, to_world, unit
 
-CODE = 5  # a place in the unit disc, then three of Gaussian noise
-_SIMILAR = 4  # neighbours that Eq. 3 averages over
-_GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
-
-
-def draw_codes(counts: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The (M,) parent and (M, 5) code of each copy. A parent's copies spiral over the disc."""
-    parents = np.repeat(np.arange(len(counts)), counts)
-    rank = np.arange(len(parents)) - (np.cumsum(counts) - counts)[parents]
-    radius = np.sqrt((rank + rng.random(len(counts))[parents]) / counts[parents])
-    angle = rank * _GOLDEN_ANGLE + rng.uniform(0, 2 * np.pi, len(counts))[parents]
-    codes = rng.standard_normal((len(parents), CODE), np.float32)
-    codes[:, 0], codes[:, 1] = radius * np.cos(angle), radius * np.sin(angle)
-    return parents, codes
+CODE = 6  # a place in a disc of radius 2, three of Gaussian noise, and a spare
+DISC = 0.275  # spacings for each unit of that place, so that the disc has about unit area
+SIMILAR = 4  # neighbours that Eq. 3 averages over
+_GOLDEN_TURN = (-0.7373688780783197, 0.6754902942615238)  # the cosine and sine of 137.5°
 
 
-class NPM(nn.Module):
-    def __init__(self, perturbed: bool = True) -> None:
-        super().__init__()
-        self.perturbed = perturbed
-        self.embed = nn.Linear(WIDTH, HIDDEN)
-        self.gain = nn.Parameter(torch.full((3,), 0.1))  # θ_l of Eq. 4
-        self.spread = nn.Linear(CODE, HIDDEN, bias=False)
-        self.offset = nn.Sequential(
-            nn.ReLU(), nn.Linear(HIDDEN, HIDDEN), nn.ReLU(), head(HIDDEN, 3)
-        )
-        self.area = nn.Sequential(nn.Linear(WIDTH, HIDDEN), nn.ReLU(), head(HIDDEN, 1))
+@kernel
+def deviations(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """Eq. 4's √(1 − σ), with Eq. 3's distance between unit features halved to lie in [0, 1]."""
+    result = np.empty(len(neighbours))
+    for row in range(len(neighbours)):
+        own, sigma = values[neighbours[row, 0]], 0.0
+        for rank in range(1, SIMILAR + 1):
+            other, both, first, second = values[neighbours[row, rank]], 0, 1, 1
+            for channel in range(len(own)):
+                both += own[channel] * other[channel]
+                first += own[channel] * own[channel]
+                second += other[channel] * other[channel]
+            sigma += np.sqrt((1 - both / np.sqrt(first * second)) / 2)
+        result[row] = np.sqrt(1 - sigma / SIMILAR)
+    return result
 
-    def describe(self, values: Tensor, neighbours: np.ndarray, rows: slice) -> tuple[Tensor, ...]:
-        """Each point's embedding, Eq. 4's deviation, and its cell's log area in spacings²."""
-        with torch.no_grad():
-            others = gather(values, put(neighbours[rows, 1 : _SIMILAR + 1], self).long())
-            cosines = (others @ unit(values[rows])[:, :, None])[..., 0] / others.norm(dim=-1)
-            sigma = ((1 - cosines) / 2).clamp(0, 1).sqrt().mean(1)  # Eq. 3, halved to be in [0, 1]
-        log_area = self.area(values[rows]).float()[:, 0].clamp(-12, 4)
-        return self.embed(values[rows]), (1 - sigma).sqrt(), log_area
 
-    def forward(self, embedded: Tensor, deviation: Tensor, codes: Tensor) -> Tensor:
-        """Eq. 5: (M, 3) offsets from the parents, in their frames and spacings."""
-        noise = codes[:, 2:] * self.gain * deviation[:, None]
-        codes = torch.cat([codes[:, :2], noise], 1) * self.perturbed
-        disc = nn.functional.pad(0.55 * codes[:, :2], (0, 1))  # of about unit area
-        return disc + self.offset(embedded + self.spread(2 * codes)).float()
+@kernel
+def draw_codes(counts: np.ndarray, deviation: np.ndarray, seed: int) -> np.ndarray:
+    """The code of each of each point's copies in turn. A point's copies spiral over the disc."""
+    codes, row = np.zeros((counts.sum(), CODE), np.int16), 0
+    for parent in range(len(counts)):
+        x, y, _ = unit((gaussian(seed, parent, 0), gaussian(seed, parent, 3), 0.0))
+        for rank in range(counts[parent]):
+            radius = 2 * np.sqrt((rank + uniform(seed, parent, 6)) / counts[parent])
+            codes[row, 0], codes[row, 1] = activation(radius * x), activation(radius * y)
+            for axis in range(3):
+                noise = gaussian(seed, row, 7 + 3 * axis)
+                codes[row, 2 + axis] = activation(noise * deviation[parent])
+            cosine, sine = _GOLDEN_TURN
+            x, y, row = cosine * x - sine * y, sine * x + cosine * y, row + 1
+    return codes
+
+
+@kernel
+def placed(
+    xyz: np.ndarray,
+    spacing: np.ndarray,
+    frames: np.ndarray,
+    parents: np.ndarray,
+    codes: np.ndarray,
+    offsets: np.ndarray,
+) -> np.ndarray:
+    """Where copies lie, given the network's offsets for them."""
+    result = np.empty((len(parents), 3))
+    for row, parent in enumerate(parents):
+        disc = scaled((1.0 * codes[row, 0], 1.0 * codes[row, 1], 0.0), DISC)
+        step = to_world(axes_of(frames, parent), moved(disc, vector(offsets, row), 1 / FINE))
+        put(result, row, moved(vector(xyz, parent), step, spacing[parent] / ONE))
+    return result

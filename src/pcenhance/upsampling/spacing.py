@@ -1,61 +1,55 @@
-"""Even density: allotting new points by area, and pushing apart those that crowd."""
+"""Pushing apart the new points that crowd."""
 
 import numpy as np
-from pykdtree.kdtree import KDTree
 
-from pcenhance.grid.vectors import between, dot, vector
+from pcenhance.grid.vectors import between, dot, moved, vector
 from pcenhance.jit import kernel
-from pcenhance.upsampling.slices import Over
+from pcenhance.upsampling.patches import put
+from pcenhance.upsampling.search import Tree
+from pcenhance.upsampling.slices import in_slices
 
-HEXAGONAL = (4 / 3) ** 0.25  # the distance between points that have unit area each, at best
-_LEVELLED = 2.0  # densities within this factor of the usual one come out equal
-_LARGEST_SHARE = 8.0  # of one input point, in usual shares, so that a stray one draws no crowd
-_RIVALS = 12
-_SWEEPS = 8
+HEXAGONAL = 1.074569931823542  # (4/3)^¼: the distance between points of unit area each, at best
+_RIVALS = 10
+_SWEEPS = 5  # after more, points meet others that are not their rivals
 _REACH = 1.15  # in distances: a slight squeeze, which closes gaps
+_PUSH = 0.27  # a stronger one overshoots, and drifts in the order of the rows
+_BLOCK = 1 << 15  # rows that see each other move
 
 
-def allot(
-    areas: np.ndarray, neighbours: np.ndarray, total: int, over: Over
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each input point's number of new points, `total` in all, and the distance between them.
+def relax(xyz: np.ndarray, normals: np.ndarray, cells: np.ndarray, threads: int = 1) -> np.ndarray:
+    """The points that have normals, slid along their tangent planes until each has an area of about
+    `cells`. Any further points stay, and only repel."""
+    tree, width = Tree(xyz), min(_RIVALS + 1, len(xyz))
+    tightness = 1 / (cells * (_REACH * HEXAGONAL * _REACH * HEXAGONAL))
 
-    Density is levelled only so far: otherwise a LiDAR sweep's far field would take every point.
-    """
-    (around,) = over(len(areas), lambda rows: (areas[neighbours[rows]].mean(axis=1),))
-    factor = min(_LEVELLED, total / len(areas))  # a low ratio has few points to spare
-    usual = np.clip(np.median(around), around / factor, around * factor)
-    shares = np.minimum(areas / usual, _LARGEST_SHARE)
-    # The points lie along a curve, so each rounding error is made up for nearby.
-    running = np.cumsum(shares)
-    counts = np.diff(np.rint(running * (total / running[-1])).astype(np.int64), prepend=0)
-    return counts, HEXAGONAL * np.sqrt(usual * (running[-1] / total))
+    def repel(rows: slice) -> tuple[np.ndarray]:
+        return (_repel(xyz, normals, tightness, tree.nearest(xyz[rows], width)[1], rows.start),)
 
-
-def relax(xyz: np.ndarray, normals: np.ndarray, distances: np.ndarray, over: Over) -> np.ndarray:
-    """The points, slid along their tangent planes towards being `distances` apart."""
-    tree = KDTree(xyz)
-    (rivals,) = over(len(xyz), lambda rows: (tree.query(xyz[rows], k=_RIVALS + 1)[1],))
-    relaxed = xyz.copy()
-    _repel(relaxed, normals, distances * _REACH, rivals, _SWEEPS)
-    return relaxed
+    return in_slices(threads, _BLOCK)(len(normals), repel)[0]
 
 
 @kernel
 def _repel(
-    xyz: np.ndarray, normals: np.ndarray, reach: np.ndarray, rivals: np.ndarray, sweeps: int
-) -> None:
-    for _ in range(sweeps):
-        for row in range(len(xyz)):
-            x = y = z = 0.0
-            for other in rivals[row]:
+    xyz: np.ndarray, normals: np.ndarray, tightness: np.ndarray, rivals: np.ndarray, start: int
+) -> np.ndarray:
+    """Move the block of rows that `rivals` is for. `tightness` is one over the square of the
+    distance at which points begin to repel."""
+    stop = start + len(rivals)
+    block = xyz[start:stop].copy()
+    for _ in range(_SWEEPS):
+        for row in range(np.uint32(start), np.uint32(stop)):
+            own, step = np.uint32(row - start), (0.0, 0.0, 0.0)
+            for rank in range(1, rivals.shape[1]):
+                other = np.uint32(rivals[own, rank])
+                inside = np.uint32(other - start)
+                if inside < len(block):
+                    away = between(block, inside, block, own, 1.0)
+                else:
+                    away = between(xyz, other, block, own, 1.0)
                 # The lesser reach, or a sparse region's points would flee from a dense one.
-                limit = min(reach[row], reach[other])
-                away = between(xyz, other, xyz, row, limit)
-                square = dot(away, away)
-                if 0 < square < 1:
-                    push = limit * (1 / np.sqrt(square) - 1) / 2
-                    x, y, z = x + push * away[0], y + push * away[1], z + push * away[2]
-            height = dot((x, y, z), vector(normals, row))
-            for axis, step in enumerate((x, y, z)):
-                xyz[row, axis] += step - height * normals[row, axis]
+                square = dot(away, away) * max(tightness[row], tightness[other])
+                step = moved(step, away, max(1 - square, 0.0) / (square + 0.1))
+            normal = vector(normals, row)
+            step = moved(step, normal, -dot(step, normal))
+            put(block, own, moved(vector(block, own), step, _PUSH))
+    return block
