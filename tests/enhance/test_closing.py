@@ -85,7 +85,7 @@ def test_a_wrong_count_of_plugs_is_refused(surface, toolkit, monkeypatch, more, 
     def wrong(tool, plugs):
         return ClosedPoge(tool, plugs + more)
 
-    monkeypatch.setattr("pcenhance.pipeline.encoder.placing.ClosedPoge", wrong)
+    monkeypatch.setattr("pcenhance.pipeline.encoder.enhancing.ClosedPoge", wrong)
     data = pcenhance.encode(surface.xyz, quality=1, toolkit=toolkit)
     with pytest.raises(StreamError, match=message):
         pcenhance.decode(data, toolkit=toolkit)

@@ -21,7 +21,7 @@ from pcenhance.parallel import side_by_side
 from pcenhance.pipeline import closeness
 from pcenhance.pipeline.closeness import Distances
 from pcenhance.pipeline.describing import Description
-from pcenhance.pipeline.encoder import carrying, exact, placing
+from pcenhance.pipeline.encoder import carrying, enhancing, exact
 from pcenhance.pipeline.encoder.layers import Layer, layered, worst_error
 from pcenhance.pipeline.encoder.output import write_stream
 from pcenhance.pipeline.encoder.rounding import Rounding
@@ -66,8 +66,9 @@ class Resampler:
     finer: float = 1
     """How many times finer than usual the voxels are, where the cloud has no grid of its own."""
     previews: bool = False
+    """Whether the cloud has many regions. Their tiles get previews, and briefer trials."""
     thrifty: bool = False
-    """See `placing.enhanced`."""
+    """See `enhancing.enhanced`."""
     refines: bool = False
     """Whether, on a dense cloud, refinement stands in for the scales between 1/2 and 1, and
     the holes that PoGE leaves are closed."""
@@ -113,7 +114,8 @@ class Resampler:
                 )
                 tile, errors[layer.rows[rows[source.rows]]] = self._tile(source, region, toolkit)
                 shaped.append(tile)
-        if tolerances is not None:
+        # Without enhancement the layers have seen to it, and a patch could repeat an id.
+        if tolerances is not None and not survey.identifying:
             missed = np.flatnonzero(errors > tolerances)
             if len(missed) > len(cloud) // _POINTS_FOR_EACH_PATCH and self.enhance != "none":
                 return replace(self, enhance="none").shape(region, toolkit)
@@ -197,9 +199,16 @@ class Resampler:
                 mirror = _mirror(source, region, scale)
                 window = Window.of(tile, mirror.cells(tile), scale, grid)
                 if doubt is not None:
-                    found = placing.refined(window, source, doubt, toolkit)
+                    found = enhancing.refined(window, source, doubt, toolkit)
                 else:
-                    found = placing.enhanced(window, source, self.thrifty, self.refines, toolkit)
+                    found = enhancing.enhanced(
+                        window,
+                        source,
+                        toolkit,
+                        thrifty=self.thrifty,
+                        closes=self.refines,
+                        brief=self.previews,
+                    )
                 if found:
                     return [mirror, found[0]] if mirror.faces else [found[0]], found[1]
             return [Middles()], Placed.in_middles(tile, scale, grid)
@@ -246,7 +255,7 @@ class Resampler:
         shaped = Shaped(
             extent, placers, placed.voxels, rgb, survey.colours, others, checked, preview
         )
-        if grid.whole and grid.lattice == INTEGERS:
+        if grid.whole and grid.lattice == INTEGERS and self.header.lattice is None:
             squares = squared_distances(
                 source.voxels, nearest_voxels(placed.positions), toolkit.threads
             )

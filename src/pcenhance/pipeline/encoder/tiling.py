@@ -8,6 +8,7 @@ import numpy as np
 
 from pcenhance.colours import ColourRange
 from pcenhance.enhance import poae
+from pcenhance.enhance.sampling import sample_rows
 from pcenhance.grid.tiles import CoarseTile
 from pcenhance.grid.voxelising import Grid
 from pcenhance.pipeline.encoder.previews import with_top_levels
@@ -17,6 +18,13 @@ from pcenhance.stream.tool import Plan, Tool, checksum
 from pcenhance.tools.cells import OctreeCells, Tmc13Cells
 from pcenhance.tools.colour import BuiltinColour, Levels, Poae, Tmc13Colour
 from pcenhance.tools.grid import OwnGrid
+
+_FEWEST_TRIED, _POINTS_FOR_EACH_TRIED, _TRIAL_BLOCK_BITS = 10_000, 16, 7
+
+
+def brief_trial(points: int) -> int:
+    """How many of a tile's points to try a choice on, if it is one of many tiles."""
+    return max(points // _POINTS_FOR_EACH_TRIED, _FEWEST_TRIED)
 
 
 def cell_tools(
@@ -57,7 +65,12 @@ class Shaped:
             checked.append(decoded)
             if enhance and qp is not None:
                 ops = toolkit.network("poae")
-                strengths = poae.choose_strengths(ops, self.voxels, decoded, qp, codec, self.rgb)
+                rows: slice | np.ndarray = slice(None)
+                if self.preview is not None:
+                    rows = sample_rows(self.voxels, brief_trial(len(decoded)), _TRIAL_BLOCK_BITS)
+                strengths = poae.choose_strengths(
+                    ops, self.voxels[rows], decoded[rows], qp, codec, self.rgb[rows]
+                )
                 tools += [Poae(strengths, toolkit.identity("poae"))] if any(strengths) else []
             tools.append(Levels(self.colours))
         plan = Plan((*tools, *self.others))

@@ -9,6 +9,7 @@ from pcenhance.enhance import closing_choice, poge, poge_choice, poge_network, r
 from pcenhance.enhance.sampling import sample_rows
 from pcenhance.grid import morton, scaling
 from pcenhance.nn.entropy import Encoder
+from pcenhance.pipeline.encoder.tiling import brief_trial
 from pcenhance.pipeline.encoder.voxelised import Voxelised
 from pcenhance.pipeline.toolkit import Toolkit
 from pcenhance.stream.contents import MAX_CHUNK_ROWS
@@ -35,7 +36,7 @@ def refined(
 
 
 def enhanced(
-    window: Window, source: Voxelised, thrifty: bool, closes: bool, toolkit: Toolkit
+    window: Window, source: Voxelised, toolkit: Toolkit, *, thrifty: bool, closes: bool, brief: bool
 ) -> tuple[Poge | ClosedPoge, Placed] | None:
     """Where every point pays for its properties, PoGE adds points only to a dense cloud, and not
     even then if it must be `thrifty`. If it `closes`, it leaves no sieve, at a small cost in D1."""
@@ -45,6 +46,7 @@ def enhanced(
     views = poge.affordable_views(scale)
     sparse = density > 2 * poge_network.DENSITY_STEPS
     voxels, bits = _SPARSE_TRIAL if sparse else _DENSE_TRIAL
+    voxels = min(voxels, brief_trial(count) * (1 if sparse else 3)) if brief else voxels
     rows = sample_rows(own, len(own) * voxels // count, bits)
 
     # PoGE often has nothing to give a sparse cloud, so there the trial runs first and alone.
