@@ -76,7 +76,7 @@ def test_a_stream_is_read_in_parts(coded, same, decoded_chunks):
 
 @pytest.mark.parametrize("kind", ["rows", "voxels"])
 def test_a_preview_covers_the_cloud_without_decoding_it(kind, cut_into, decoded_chunks):
-    cut_into(12_000)
+    cut_into(8000 if kind == "rows" else 12_000)
     rng, source = np.random.default_rng(0), sample_cloud(256)
     source = replace(source, rgb=source.rgb + rng.integers(0, 9, source.rgb.shape, "u1"))
     if kind == "rows":

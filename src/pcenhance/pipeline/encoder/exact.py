@@ -15,7 +15,7 @@ from pcenhance.tools.rows import Rows, described
 
 RUN_ROWS = 1 << 17
 """In a chunk. A large cloud has half as many: that costs 0.5%, and a box needs fewer rows."""
-_LARGE = 6  # runs
+_LARGE = 6  # runs; fewer are decoded in about a second, and need no preview
 Lattices = Mapping[str, tuple[float, float]]
 """The scale and offset that a field's values are likely to have, by its name."""
 _NONE: Lattices = {}
@@ -27,13 +27,13 @@ def run_length(cloud: PointCloud, rows: int | None = None) -> int:
     return rows - rows % cloud.width if 0 < cloud.width <= rows else rows
 
 
-def in_runs(source: Source) -> Iterator[PointCloud]:
+def in_runs(source: Source) -> tuple[Iterator[PointCloud], bool]:
+    """And whether the cloud is large."""
     cut = runs(source, run_length(source.first, RUN_ROWS // 2))
     head = list(islice(cut, 2 * _LARGE + 1))
-    # An iterator lets go of a list once it is through, which `chain` itself does not.
-    return (
-        chain(iter(head), cut) if len(head) > 2 * _LARGE else runs(head, run_length(source.first))
-    )
+    if len(head) <= 2 * _LARGE:
+        return runs(head, run_length(source.first)), False
+    return chain(iter(head), cut), True  # an iterator lets go of its list, and `chain` would not
 
 
 def rows_chunk(

@@ -49,7 +49,7 @@ def write_in_order(
 ) -> tuple[Description, Distances]:
     """Exactly, or as rounded. The distances are those that points have moved."""
     promise = Promise(Fidelity.EXACT) if rounding is None else rounding.promise(task.source.first)
-    header, cut = task.header(promise), exact.in_runs(task.source)
+    header, (cut, large) = task.header(promise), exact.in_runs(task.source)
     head, total = list(islice(cut, 2)), Distances()
     many = len(head) > 1
 
@@ -57,7 +57,7 @@ def write_in_order(
         rounded, lattices = (run, {}) if rounding is None else rounding.apply(run)
         chunk = exact.rows_chunk(rounded, header, toolkit, lattices)
         moves = Distances() if rounding is None else rounding.moves(run.xyz, rounded.xyz)
-        return with_sketch(chunk, rounded, toolkit) if many else chunk, moves
+        return with_sketch(chunk, rounded, toolkit) if large else chunk, moves
 
     def chunks() -> Iterator[Chunk]:
         nonlocal total

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import BinaryIO
 
@@ -31,7 +32,7 @@ FEWEST_BITS, _MOST_BITS = 3.0, 26.0
 _SPACING_BITS = 5  # at which a position's step is a voxel of the usual grid
 _STAGGER = (0.8, 1.0, 1.25)  # so that axes on a lattice do not all change their steps at once
 _AIM = (1 + TARGET_SHARE) / 2
-_TRIAL_RUNS, _TRIAL_ROWS, _HALVINGS, _TRIES = 4, 4096, 7, 7
+_TRIAL_RUNS, _TRIAL_ROWS, _HALVINGS, _TRIES = 4, 4096, 7, 5
 _HOPELESS = 1.25  # times the target, for an estimate of the coarsest stream
 _RISING = 0.9  # the share of rows in order, above which an unnamed column may be a time
 
@@ -79,29 +80,26 @@ class Trade:
         """The largest stream found of at most `limit` bytes, unless the coarsest is too large."""
         if self._estimate(FEWEST_BITS) > _HOPELESS * limit and not self.task.is_splats:
             return None
-        sizes, bits = dict[float, int](), self._bits_for(_AIM * limit)
+        attempts = _Attempts(file, self.task, limit)
         # A bit more for each field adds as many to each point.
         slope = len(self.spans) * self.task.survey.points / 8 / max(limit, 1)
         secant = Secant(slope, FEWEST_BITS, _MOST_BITS)
-        while True:
-            written = lossless.write_in_order(file, self.task, self.at(bits))
-            sizes[bits] = size = written[0].total_bytes
-            if TARGET_SHARE * limit <= size <= limit:
-                return written
-            fitting = [each for each in sizes if sizes[each] <= limit]
-            after = secant.after(bits, size / (_AIM * max(limit, 1)))
-            if after not in sizes and len(sizes) < _TRIES:
-                bits = after
-            elif fitting:
-                break
-            elif FEWEST_BITS not in sizes:
-                bits = FEWEST_BITS
-            elif self.task.is_splats:  # which are never resampled
-                raise out_of_reach(limit, min(sizes.values()), self.task)
-            else:
-                return None
-        best = max(fitting, key=sizes.__getitem__)
-        return written if best == bits else lossless.write_in_order(file, self.task, self.at(best))
+        bits = attempts.search(self.at, self._bits_for(_AIM * limit), secant)
+        if bits is None and attempts.size(self.at(bits := FEWEST_BITS)) > limit:
+            if self.task.is_splats:  # which are never resampled
+                raise out_of_reach(limit, attempts.size(self.at(bits)), self.task)
+            return None
+        # A step between whole numbers can jump over the target. Other columns then fill the gap.
+        base = self.at(bits).steps
+        for held in set(XYZ), self.spans.keys() - set(XYZ):
+            if not attempts.near_enough:
+                secant, fixed = Secant(slope / 2, bits, _MOST_BITS), {n: base.get(n) for n in held}
+                attempts.search(partial(self._holding, fixed), bits, secant)
+        return attempts.best()
+
+    def _holding(self, fixed: Mapping[str, float | None], bits: float) -> Rounding:
+        steps = {**self.at(bits).steps, **fixed}
+        return Rounding(steps={name: step for name, step in steps.items() if step is not None})
 
     def for_properties(self, limit: float) -> Rounding:
         """The finest at which the properties alone are likely to take `limit` bytes."""
@@ -147,6 +145,41 @@ class Trade:
         )
         chosen = islice(found, every // 2, None, every)
         return [run.take(np.arange(len(run))) for run in chosen] or [self.task.survey.sample]
+
+
+class _Attempts:
+    """Whole streams at several roundings, each written over the last."""
+
+    def __init__(self, file: BinaryIO, task: Task, limit: int) -> None:
+        self._file, self._task, self._limit = file, task, limit
+        self._tried: list[tuple[Rounding, tuple[Description, Distances]]] = []
+
+    def size(self, rounding: Rounding) -> int:
+        if not (known := [written for each, written in self._tried if each == rounding]):
+            known = [lossless.write_in_order(self._file, self._task, rounding)]
+            self._tried.append((rounding, known[0]))
+        return known[0][0].total_bytes
+
+    @property
+    def near_enough(self) -> bool:
+        sizes = (about.total_bytes for _, (about, _) in self._tried)
+        return any(TARGET_SHARE * self._limit <= size <= self._limit for size in sizes)
+
+    def search(self, at: Callable[[float], Rounding], bits: float, secant: Secant) -> float | None:
+        """The most bits found to fit."""
+        sizes: dict[float, int] = {}
+        while bits not in sizes and len(sizes) < _TRIES and not self.near_enough:
+            sizes[bits] = self.size(at(bits))
+            bits = secant.after(bits, sizes[bits] / (_AIM * max(self._limit, 1)))
+        return max((each for each, size in sizes.items() if size <= self._limit), default=None)
+
+    def best(self) -> tuple[Description, Distances]:
+        """Leave the largest that fits in the file."""
+        fitting = [each for each in self._tried if each[1][0].total_bytes <= self._limit]
+        rounding, written = max(fitting, key=lambda each: each[1][0].total_bytes)
+        if rounding == self._tried[-1][0]:
+            return written
+        return lossless.write_in_order(self._file, self._task, rounding)
 
 
 def out_of_reach(limit: int, smallest: float, task: Task) -> InputError:
