@@ -46,7 +46,9 @@ class Upsampling:
         """So far."""
         check_size(self.total or 0)
         sample = replace(survey.sample, metadata=source.last.metadata)
-        scales = np.float32(axis_scales(sample)).astype(np.float64)  # past a cosine's last bits
+        scales = np.array(axis_scales(sample), np.float32).astype(
+            float
+        )  # a cosine's last bits vary
         self._upsampler = Upsampler(ops, scales, Blending.of(survey.whole or sample))
         self._ratio = request.ratio or self._likely_ratio(survey)
         most = int(_LOAD / (4 + self._ratio))
@@ -173,4 +175,4 @@ def _areas(xyz: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 def _meet(low: np.ndarray, high: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """Whether boxes overlap."""
-    return ((low < end) & (high >= start)).all(axis=-1)
+    return np.logical_and.reduce((low < end) & (high >= start), axis=-1)

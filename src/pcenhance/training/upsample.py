@@ -164,9 +164,9 @@ class UpsampleTask:
         with torch.no_grad():
             for name, layer in self._ops.layers.items():
                 if name.startswith("fem") and name.endswith("encode") and not self._recipe.fem:
-                    layer.weight[:, _EDGE:] = 0
+                    layer.get_parameter("weight")[:, _EDGE:] = 0
                 if name == "npm/code" and not self._recipe.noise:
-                    layer.weight[:, 2:] = 0
+                    layer.get_parameter("weight")[:, 2:] = 0
         return Model(KIND, {}, self._ops.export(), {})
 
     def _cell_loss(self, batch: _Batch, surface: TrainableSurface, offsets: Tensor) -> Tensor:

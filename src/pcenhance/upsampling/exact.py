@@ -1,9 +1,17 @@
-"""What stands in for `exp` and for random numbers, whose bits differ between libraries."""
+"""What stands in for `exp` and for random numbers, whose bits differ between libraries, and
+the casts that kernels share."""
+
+from typing import Any
 
 import numpy as np
 
 from pcenhance.jit import helper
 from pcenhance.nn.ops import LIMIT, ONE
+
+# Casts for kernels. An unsigned index spares the check for a negative one.
+unsigned: Any = np.uint32
+signed: Any = np.int64
+_short: Any = np.int16
 
 _STEP = 1.0157477085866857  # e^(1 / ONE)
 _RISING = np.cumprod(np.full(LIMIT, _STEP))
@@ -18,7 +26,7 @@ def exp(activation: int) -> float:
 
 @helper
 def activation(value: float) -> int:
-    return np.int16(np.rint(min(max(value * ONE, -LIMIT), LIMIT)))
+    return _short(np.rint(min(max(value * ONE, -LIMIT), LIMIT)))
 
 
 @helper

@@ -11,7 +11,7 @@ from pcenhance.grid.vectors import between, dot, moved, vector
 from pcenhance.jit import helper, kernel
 from pcenhance.nn.ops import ONE
 from pcenhance.upsampling import network
-from pcenhance.upsampling.exact import activation
+from pcenhance.upsampling.exact import activation, unsigned
 from pcenhance.upsampling.network import ExactPointOps
 from pcenhance.upsampling.patches import NEIGHBOURS, Patches, axes_of, put, to_local, to_world, unit
 from pcenhance.upsampling.slices import Over
@@ -57,12 +57,12 @@ def _encode(
     values = np.empty((count, _CHANNELS))
     flat = values.reshape(-1)
     for row in range(len(table)):
-        i = np.uint32(table[row, 0])
+        i = unsigned(table[row, 0])
         axes = axes_of(frames, i)
         n_i = to_local(axes, vector(normals, i))
         sx = sy = sz = xx = yy = zz = xy = xz = yz = 0.0
         for rank in range(count):
-            j = np.uint32(table[row, rank])
+            j = unsigned(table[row, rank])
             x, y, z = e = to_local(axes, between(xyz, i, xyz, j, spacing[i]))
             n_j = to_local(axes, vector(normals, j))
             alpha = dot(n_i, n_j)

@@ -12,7 +12,7 @@ import numpy as np
 from pcenhance.grid.vectors import between, dot, moved, scaled, vector
 from pcenhance.jit import kernel
 from pcenhance.nn.ops import ONE
-from pcenhance.upsampling.exact import activation, exp
+from pcenhance.upsampling.exact import activation, exp, unsigned
 from pcenhance.upsampling.fem import magnify
 from pcenhance.upsampling.network import FINE
 from pcenhance.upsampling.patches import Patches, axes_of, put, to_local, to_world, unit
@@ -70,13 +70,13 @@ def _encode(
         # A first guess for all voters to see: the mean move onto their tangent planes.
         guess, total, reach = (0.0, 0.0, 0.0), 0.0, 1 / np.float64(squares[row, VOTERS])
         for rank in range(VOTERS):
-            j, near = np.uint32(table[row, rank]), 1 - squares[row, rank] * reach
+            j, near = unsigned(table[row, rank]), 1 - squares[row, rank] * reach
             weight, n = near * near + 1e-6, vector(normals, j)
             guess = moved(guess, n, -weight * dot(n, between(points, j, xyz, row, 1.0)))
             geometry[row * VOTERS + rank, 6], total = weight, total + weight
         guess = scaled(guess, 1 / total)
         for rank in range(VOTERS):
-            j = np.uint32(table[row, rank])
+            j = unsigned(table[row, rank])
             axes = axes_of(frames, j)
             u = to_local(axes, between(points, j, xyz, row, spacing[j]))
             n = to_local(axes, vector(normals, j))
@@ -103,7 +103,7 @@ def _exposure(points: np.ndarray, voters: np.ndarray, xyz: np.ndarray) -> np.nda
     for row in range(len(xyz)):
         mean, square = (0.0, 0.0, 0.0), 0.0
         for rank in range(VOTERS):
-            edge = between(xyz, row, points, np.uint32(voters[row, rank]), 1.0)
+            edge = between(xyz, row, points, unsigned(voters[row, rank]), 1.0)
             mean, square = moved(mean, edge, 1.0), square + dot(edge, edge)
         result[row] = dot(mean, mean) / (VOTERS * square)
     return result
@@ -127,7 +127,7 @@ def _count(
     for row in range(len(voters)):
         move, total, doubt, leader = (0.0, 0.0, 0.0), 0.0, 0.0, 0
         for rank in range(VOTERS):
-            j, at = np.uint32(voters[row, rank]), np.uint32(row * VOTERS + rank)
+            j, at = unsigned(voters[row, rank]), unsigned(row * VOTERS + rank)
             axes, root = axes_of(frames, j), exp(votes[at, 6])
             weights[rank] = weight = geometry[at, 6] * root * root
             n = geometry[at, 3], geometry[at, 4], geometry[at, 5]

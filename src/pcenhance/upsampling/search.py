@@ -8,6 +8,7 @@ import numpy as np
 
 from pcenhance.grid.vectors import between, dot, vector
 from pcenhance.jit import helper, kernel
+from pcenhance.upsampling.exact import signed, unsigned
 
 _LEAF_POINTS = 20
 _DEEPEST = 256  # halvings, after which points are as good as equal
@@ -76,7 +77,7 @@ def _build(points: np.ndarray, rows: np.ndarray, nodes: np.ndarray, boxes: np.nd
     while depth:
         depth -= 1
         node = waiting[depth]
-        start, stop = np.uint32(nodes[node, _START]), np.uint32(nodes[node, _STOP])
+        start, stop = unsigned(nodes[node, _START]), unsigned(nodes[node, _STOP])
         x0 = y0 = z0 = np.inf
         x1 = y1 = z1 = -np.inf
         for at in range(start, stop):
@@ -95,7 +96,7 @@ def _build(points: np.ndarray, rows: np.ndarray, nodes: np.ndarray, boxes: np.nd
             for each in range(3):
                 points[at, each], points[middle, each] = points[middle, each], points[at, each]
             rows[at], rows[middle] = rows[middle], rows[at]
-            middle = np.uint32(middle + below)
+            middle = unsigned(middle + below)
         if start < middle < stop:
             nodes[node, _CHILD], nodes[node, _AXIS] = count, axis
             nodes[count, _START], nodes[count, _STOP] = start, middle
@@ -126,32 +127,32 @@ def _search(
         waiting[0], depth, held, bound = 0, 1, 0, 0
         if len(hints):
             for rank in range(_HINTS):
-                row = np.uint32(hints[query, rank])
+                row = unsigned(hints[query, rank])
                 keys[rank] = _key(xyz[row, 0] - x, xyz[row, 1] - y, xyz[row, 2] - z, row)
             _least(keys, _HINTS, best)
             bound, centre = best[count - 1], hints[query, 0]
             reach = _apart(queries, query, xyz, bound & _ROW_MASK)
             reach += _apart(queries, query, xyz, centre)
-            depth = np.int64(reach > 0.999 * _apart(xyz, centre, xyz, hints[query, _HINTS]))
+            depth = signed(reach > 0.999 * _apart(xyz, centre, xyz, hints[query, _HINTS]))
         else:  # no neighbour is farther than all those of the last query
             for rank in range(count):
-                row = np.uint32(best[rank] & _ROW_MASK)
+                row = unsigned(best[rank] & _ROW_MASK)
                 bound = max(bound, _key(xyz[row, 0] - x, xyz[row, 1] - y, xyz[row, 2] - z, row))
         while depth:
             depth -= 1
-            node = waiting[np.uint32(depth)]
+            node = waiting[unsigned(depth)]
             if _ranked(_to_box(boxes, node, x, y, z), 0) > bound:
                 continue
             while nodes[node, _CHILD]:
-                child, axis = np.uint32(nodes[node, _CHILD]), np.uint32(nodes[node, _AXIS])
+                child, axis = unsigned(nodes[node, _CHILD]), unsigned(nodes[node, _AXIS])
                 past = queries[query, axis] - boxes[child, 3 + axis]
                 short = boxes[child + 1, axis] - queries[query, axis]
-                waiting[np.uint32(depth)] = child + (past <= short)
+                waiting[unsigned(depth)] = child + (past <= short)
                 depth += _key(max(past, short), 0.0, 0.0, 0) <= bound
-                node = np.uint32(child + (past > short))
-            for at in range(np.uint32(nodes[node, _START]), np.uint32(nodes[node, _STOP])):
+                node = unsigned(child + (past > short))
+            for at in range(unsigned(nodes[node, _START]), unsigned(nodes[node, _STOP])):
                 key = _key(points[at, 0] - x, points[at, 1] - y, points[at, 2] - z, rows[at])
-                keys[np.uint32(held)] = key
+                keys[unsigned(held)] = key
                 held += key <= bound
                 if held == crowded:
                     _least(keys, held, best)
@@ -192,7 +193,7 @@ def _across(
                     waiting[depth], waiting[depth + 1] = child + 1 - later, child + later
                     depth += 2
                     continue
-                for at in range(np.uint32(nodes[node, _START]), np.uint32(nodes[node, _STOP])):
+                for at in range(unsigned(nodes[node, _START]), unsigned(nodes[node, _STOP])):
                     edge = points[at, 0] - x, points[at, 1] - y, points[at, 2] - z
                     square, along = dot(edge, edge), dot(edge, tangent)
                     fits = (shortest * shortest < square) & (4 * along * along < square)
@@ -225,17 +226,17 @@ def _key(x: float, y: float, z: float, row: int) -> int:
 
 @helper
 def _ranked(square: float, row: int) -> int:
-    return np.int64(np.float32(square).view(np.int32)) << _ROW_BITS | row
+    return signed(np.float32(square).view(np.int32)) << _ROW_BITS | row
 
 
 @helper
 def _least(keys: np.ndarray, held: int, best: np.ndarray) -> None:
     """Sort the least keys into `best`, whose last place is spare. Counting needs no branch."""
     for at in range(_RUN):
-        keys[np.uint32(held + at)] = _NO_KEY
+        keys[unsigned(held + at)] = _NO_KEY
     for at in range(held):
         key, rank = keys[at], 0
-        for run in range(np.uint32((held + _RUN - 1) // _RUN)):
+        for run in range(unsigned((held + _RUN - 1) // _RUN)):
             for other in range(_RUN):
                 rank += keys[np.uint64(run * _RUN + other)] < key
-        best[np.uint32(min(rank, len(best) - 1))] = key
+        best[unsigned(min(rank, len(best) - 1))] = key

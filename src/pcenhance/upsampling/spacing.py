@@ -4,6 +4,7 @@ import numpy as np
 
 from pcenhance.grid.vectors import between, dot, moved, vector
 from pcenhance.jit import kernel
+from pcenhance.upsampling.exact import unsigned
 from pcenhance.upsampling.patches import put
 from pcenhance.upsampling.search import Tree
 from pcenhance.upsampling.slices import in_slices
@@ -37,11 +38,11 @@ def _repel(
     stop = start + len(rivals)
     block = xyz[start:stop].copy()
     for _ in range(_SWEEPS):
-        for row in range(np.uint32(start), np.uint32(stop)):
-            own, step = np.uint32(row - start), (0.0, 0.0, 0.0)
+        for row in range(unsigned(start), unsigned(stop)):
+            own, step = unsigned(row - start), (0.0, 0.0, 0.0)
             for rank in range(1, rivals.shape[1]):
-                other = np.uint32(rivals[own, rank])
-                inside = np.uint32(other - start)
+                other = unsigned(rivals[own, rank])
+                inside = unsigned(other - start)
                 if inside < len(block):
                     away = between(block, inside, block, own, 1.0)
                 else:

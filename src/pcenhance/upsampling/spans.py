@@ -13,7 +13,7 @@ import numpy as np
 
 from pcenhance.grid.vectors import Vector, between, dot, moved, scaled, vector
 from pcenhance.jit import helper, kernel
-from pcenhance.upsampling.exact import uniform
+from pcenhance.upsampling.exact import signed, uniform
 from pcenhance.upsampling.patches import Patches, put, unit
 from pcenhance.upsampling.shapes import dots, shapes_of
 from pcenhance.upsampling.slices import Over
@@ -104,7 +104,7 @@ def _on_surface(
     found = np.zeros(partners.shape, np.bool_)
     for start in range(len(xyz)):
         for side in range(2):
-            end = np.int64(partners[start, side])
+            end = signed(partners[start, side])
             if end < 0:
                 continue
             tangent = vector(tangents, start)
@@ -154,7 +154,7 @@ def _onward(
 ) -> tuple[float, int]:
     """The length and the end of a point's span that carries straight on, or NaN and -1."""
     for side in range(2 if start >= 0 else 0):
-        end = np.int64(partners[start, side])
+        end = signed(partners[start, side])
         if end >= 0:
             span = _across(between(xyz, start, xyz, end, 1.0), tangent)
             length, aside = dot(span, unit(heading)), _across(span, unit(heading))
