@@ -55,7 +55,7 @@ UNICORN_V3_LOOT = (0.0415, 0.0623, 0.1376, 0.1987), (70.72, 72.75, 75.31, 77.36)
 
 Clouds = dict[str, Cloud]
 Rows = Iterator[Sequence[str]]
-"""The heads, then the rows. A row with no figure is left out."""
+"""The heads, then the rows. A row or column with no figure is left out."""
 
 
 def group(clouds: Clouds, names: Sequence[str]) -> list[Cloud]:
@@ -162,7 +162,8 @@ def ladder_points(clouds: Clouds) -> Rows:
     yield ["Quality", "Scale", "QP", "See-through", *heads]
     for points in zip(*(curve.points for curve in curves.values()), strict=True):
         row = [points[0].step.removeprefix("quality "), points[0].scale, str(points[0].qp)]
-        row += [number(max(point.see_through or 0 for point in points), ".2%")]
+        shares = [point.see_through for point in points if point.see_through is not None]
+        row += [number(max(shares, default=None), ".2%")]
         for point in points:
             row += [f"{point.bpp:.4f}", number(point.d1_psnr, ".2f"), number(point.y_psnr, ".2f")]
         yield row
@@ -226,6 +227,8 @@ def markdown(rows: Rows) -> str | None:
     heads, *body = rows
     if not (body := [row for row in body if any(row[1:])]):
         return None
+    used = [place for place in range(len(heads)) if any(row[place] for row in body)]
+    heads, *body = ([row[place] for place in used] for row in (heads, *body))
     first, *rest = (f"| {' | '.join(row)} |\n".replace("|  |", "| |") for row in (heads, *body))
     return "".join([first, "|---" * len(heads) + "|\n", *rest])
 
