@@ -121,6 +121,7 @@ def ablations(data: Path, steps: int) -> None:
     whole = Recipe()
     recipes = {
         "Everything": whole,
+        "Everything, with other batches": whole,
         "No FEM": replace(whole, fem=False),
         "No Gaussian noise": replace(whole, noise=False),
         "No global shape loss": replace(whole, global_shape=0),
@@ -131,7 +132,8 @@ def ablations(data: Path, steps: int) -> None:
     for name, recipe in recipes.items():
         task.restart(recipe)
         with TemporaryDirectory() as folder:
-            outcome = fit(task, Schedule(0, steps), Path(folder) / "checkpoint")
+            schedule = Schedule(0, steps, seed=int(name.endswith("batches")))
+            outcome = fit(task, schedule, Path(folder) / "checkpoint")
         _row(name, *outcome.validation.values())
 
 
