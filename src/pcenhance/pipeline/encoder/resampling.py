@@ -31,7 +31,7 @@ from pcenhance.pipeline.encoder.voxelised import Voxelised, morton_order
 from pcenhance.pipeline.regions import Region
 from pcenhance.pipeline.settings import DEFAULT_QUALITY, DEFAULT_SCALE
 from pcenhance.pipeline.toolkit import Toolkit
-from pcenhance.stream.contents import Chunk, Extent, Fidelity, Header, Promise
+from pcenhance.stream.contents import Box, Chunk, Extent, Fidelity, Header, Promise
 from pcenhance.stream.tool import Tool
 from pcenhance.threads import limited_openmp
 from pcenhance.tools.halo import Mirror
@@ -42,7 +42,8 @@ _POINTS_FOR_EACH_MISS = 2 * closeness.POINTS_FOR_EACH_MISS  # a region cannot se
 _POINTS_FOR_EACH_PATCH = 200  # if more must be kept exactly, enhancement has not paid
 _LOOSE_TOLERANCE, _LOOSE_POINTS_FOR_EACH_MISS = 2, 200
 """Below the default quality, only a part that is much denser than the rest gets its own grid."""
-_THIN_VOXELS = 8
+_THIN_VOXELS, _THICK_VOXELS = 8, 64
+_DEEPEST = 1 << 24  # float32 holds every voxel below this
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +110,8 @@ class Resampler:
             split = tiles.split(part.xyz, layer.grid, self.scale, tiles.TILE_POINTS)
             kept = np.append(kept, layer.rows[split.strays])
             for rows in split.tiles:
-                source = Voxelised.of(
-                    part if len(rows) == len(part) else part.take(rows), layer.grid
-                )
+                own = part if len(rows) == len(part) else part.take(rows)
+                source = Voxelised.of(own, layer.grid, self._box(own.xyz, layer.grid))
                 tile, errors[layer.rows[rows[source.rows]]] = self._tile(source, region, toolkit)
                 shaped.append(tile)
         # Without enhancement the layers have seen to it, and a patch could repeat an id.
@@ -173,6 +173,24 @@ class Resampler:
             kept = np.append(kept, unserved[firsts])
         layers = [Layer(rows[layer.rows], layer.grid) for layer in layers]
         return layers, kept, tolerances if self.near else None
+
+    def _box(self, xyz: np.ndarray, grid: Grid) -> Box:
+        """Around a tile. A solid one with wide cells may fill them, within its bit depth.
+
+        The colour transform starts at the points' low corner, and does best on a cell's edge.
+        """
+        box = Box.around(xyz)
+        low, high = np.array([box.low, box.high])
+        whole_type = xyz.dtype.kind != "f" or xyz.itemsize > 2
+        coarse = poge_network.MIN_SCALE <= self.scale < DEFAULT_SCALE and self.enhance != "none"
+        alone = grid == Grid() and not self.previews and self.header.lattice is None
+        if not (coarse and alone and whole_type and 0 <= low.min() <= high.max() < _DEEPEST):
+            return box
+        cells = scaling.cells_of(np.array([low, high], np.int64), self.scale)
+        first, end = scaling.first_voxels(cells + np.array([[0], [1]]), self.scale)
+        hull = np.array([first, end - 1]).clip(0, (1 << int(high.max()).bit_length()) - 1)
+        low, high = np.where(high - low >= _THICK_VOXELS, hull, [low, high]).tolist()
+        return Box(tuple(low), tuple(high))
 
     def _exact(self, cloud: PointCloud, toolkit: Toolkit) -> list[Chunk]:
         if not len(cloud):

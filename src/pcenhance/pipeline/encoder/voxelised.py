@@ -25,8 +25,8 @@ class Voxelised:
     merged: Merged
 
     @classmethod
-    def of(cls, cloud: PointCloud, grid: Grid) -> "Voxelised":
-        box = Box.around(cloud.xyz)
+    def of(cls, cloud: PointCloud, grid: Grid, box: Box | None = None) -> "Voxelised":
+        box = box or Box.around(cloud.xyz)
         grid = grid.between(box.low, box.high)
         voxels = grid.voxels(cloud.xyz)
         voxels -= grid.low
