@@ -39,8 +39,6 @@ class Job(ABC):
 
     tools: Tools = field(default_factory=Tools)
     takes: ClassVar[str] = "clouds"
-    bytes_per_point: ClassVar[int] = 0
-    """Of memory, beyond what one tile needs."""
 
     def run(self, source: Source, target: Target, progress: Progress = unwatched) -> Result:
         began = time.perf_counter()
@@ -66,7 +64,7 @@ class Job(ABC):
         return recognise.seems_cloud(path)
 
     def points(self, source: Path) -> int:
-        """A quick guess at how many points the job will hold for a file."""
+        """A quick guess at how many points a file has, for a progress bar."""
         return source.stat().st_size // (3 if source.suffix.lower() in (".laz", ".npz") else 12)
 
     @abstractmethod

@@ -1,7 +1,6 @@
 """How many files to work on at once on this machine."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +17,7 @@ def share_cores(job: Job, sources: Sequence[Path], jobs: int | None) -> tuple[in
     if jobs is None and workers > 1 and job.tools.device == "cuda":
         workers = 1  # each process would need a CUDA context of its own
     if jobs is None and workers > 1:
-        workers = max(1, min(workers, free_memory() // _peak_memory(job, sources)))
+        workers = max(1, min(workers, free_memory() // _TILE_BYTES))
     return workers, max(1, cores // workers)
 
 
@@ -27,13 +26,3 @@ def with_device(job: Job, workers: int) -> Job:
     if workers > 1 and job.tools.device == "auto":
         return replace(job, tools=replace(job.tools, device="cpu"))
     return job
-
-
-def _peak_memory(job: Job, sources: Sequence[Path]) -> int:
-    sizes = {}
-    for source in sources:
-        with suppress(OSError):
-            if source.is_file():
-                sizes[source] = source.stat().st_size
-    points = job.points(max(sizes, key=sizes.__getitem__)) if sizes else 0
-    return _TILE_BYTES + job.bytes_per_point * points

@@ -36,7 +36,7 @@ def choose_grid(cloud: PointCloud, axes: Axes | None = None) -> Grid:
         halvings = [math.frexp(_FEWEST_STEPS / extent)[1] for extent in extents[few_steps]]
         steps = np.ones(3)
         steps[few_steps] = np.ldexp(1.0, -np.array(halvings, int))
-        return Grid(Lattice(tuple(steps.tolist()), (0, 0, 0)))
+        return Grid(Lattice((steps[0], steps[1], steps[2]), (0, 0, 0)))
     steps = _steps(xyz, axes, found.voxel_size)
     if cloud.lattice is not None:
         own = np.abs(cloud.lattice.scale)

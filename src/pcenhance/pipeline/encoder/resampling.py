@@ -177,7 +177,7 @@ class Resampler:
     def _box(self, xyz: np.ndarray, grid: Grid) -> Box:
         """Around a tile. A solid one with wide cells may fill them, within its bit depth.
 
-        The colour transform starts at the points' low corner, and does best on a cell's edge.
+        Clipping them would move the low corner that the colour transform's blocks start from.
         """
         box = Box.around(xyz)
         low, high = np.array([box.low, box.high])

@@ -84,8 +84,8 @@ class Trade:
         # A bit more for each field adds as many to each point.
         slope = len(self.spans) * self.task.survey.points / 8 / max(limit, 1)
         secant = Secant(slope, FEWEST_BITS, _MOST_BITS)
-        bits = attempts.search(self.at, self._bits_for(_AIM * limit), secant)
-        if bits is None and attempts.size(self.at(bits := FEWEST_BITS)) > limit:
+        bits = attempts.search(self.at, self._bits_for(_AIM * limit), secant) or FEWEST_BITS
+        if attempts.size(self.at(bits)) > limit:
             if self.task.is_splats:  # which are never resampled
                 raise out_of_reach(limit, attempts.size(self.at(bits)), self.task)
             return None
