@@ -54,6 +54,8 @@ def test_nothing_is_overwritten_unasked(run, tmp_path):
         ("encode in.ply out.bin --tmc3 in.ply", 1, "not an executable"),
         ("encode in.ply out.bin --weights in.ply", 1, "weights"),
         ("encode in.ply out.bin --rate r7", 2, "r01"),
+        ("encode in.ply out.bin --order keep --tmc3 absent", 1, "not an executable"),
+        ("encode in.ply out.bin --lossless --enhance none", 1, "--enhance"),
         ("encode in.ply", 2, "OUT"),
         ("decode in.ply out.ply", 1, "not a pcenhance stream"),
         ("decode in.ply out.jpg", 1, "extension"),

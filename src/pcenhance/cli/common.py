@@ -16,6 +16,7 @@ import click
 from pcenhance.batch.ends import Source, read_bytes
 from pcenhance.batch.tools import Tools
 from pcenhance.cli import pipes
+from pcenhance.codecs.tmc13 import locate
 from pcenhance.compiling import listeners, when_compiling
 
 Command = Callable[..., None]
@@ -126,9 +127,19 @@ def with_tools(command: Command) -> Command:
         device: str, threads: int | None, tmc3: Path | None, weights: list[Path], **options: Any
     ) -> None:
         tools = Tools(device=device, threads=threads, tmc3=tmc3, weights=tuple(weights))
+        if getattr(options.get("files"), "scheduler", None) is None:  # workers have their own
+            _check_named(tools)
         command(tools=tools, **options)
 
     return wrapped
+
+
+def _check_named(tools: Tools) -> None:
+    """Refuse a program or a device that is not there, even if this input does not need it."""
+    if tools.tmc3 is not None:
+        locate.configured(tools.tmc3)
+    if tools.device == "cuda":
+        _ = tools.toolkit.device
 
 
 def with_toolkit(command: Command) -> Command:
