@@ -6,7 +6,7 @@ import gc
 import os
 import platform
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # the numbers of glibc's `mallopt`
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # the numbers of glibc's `mallopt`
 
 
 def tune() -> None:
@@ -21,3 +21,5 @@ def tune() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, 32 << 20)  # the most that it takes
         libc.mallopt(_TRIM_THRESHOLD, 256 << 20)
+        # A thread can reuse only what was freed in its own arena.
+        libc.mallopt(_ARENA_MAX, 1 + (os.cpu_count() or 1) // 4)

@@ -1,6 +1,7 @@
 """The encoder's side of turning cells into points: by refinement, or by PoGE if it gains."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import zstandard
@@ -9,6 +10,7 @@ from pcenhance.enhance import closing_choice, poge, poge_choice, poge_network, r
 from pcenhance.enhance.sampling import sample_rows
 from pcenhance.grid import morton, scaling
 from pcenhance.nn.entropy import Encoder
+from pcenhance.parallel import side_by_side
 from pcenhance.pipeline.encoder.tiling import brief_trial
 from pcenhance.pipeline.encoder.voxelised import Voxelised
 from pcenhance.pipeline.toolkit import Toolkit
@@ -74,14 +76,17 @@ def enhanced(
     wanted = min(count * share // poge_choice.ALL, MAX_CHUNK_ROWS)
     tool = Poge(toolkit.identity("poge"), density, views, choice.evenness, choice.block)
     positions = ranking.top(ranking.feasible(wanted))
-    if closes and not (sparse or choice.block):
+    if not closes or sparse or choice.block:
+        return tool, window.place(positions)
+
+    def close() -> closing_choice.Closure | None:
         original = source.distinct_voxels - window.first_voxel
-        closed = closing_choice.choose(
-            ranking, positions, original, MAX_CHUNK_ROWS, toolkit.threads
-        )
-        if closed is not None:
-            return ClosedPoge(tool, closed.plugs), window.place(closed.positions)
-    return tool, window.place(positions)
+        return closing_choice.choose(ranking, positions, original, MAX_CHUNK_ROWS, toolkit.threads)
+
+    closed, placed = side_by_side(close, partial(window.place, positions), toolkit.threads)
+    if closed is None:
+        return tool, placed
+    return ClosedPoge(tool, closed.plugs), window.place(closed.positions)
 
 
 def _has_costly_properties(source: Voxelised) -> bool:
