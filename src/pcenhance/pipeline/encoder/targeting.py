@@ -168,7 +168,8 @@ class _Search:
 
     def _expected(self, step: int) -> _Size:
         enhance = self._resampler.enhance.replace("all", "geometry")
-        trial = replace(self._resampler, enhance=enhance, previews=False)
+        refines = self._resampler.refines and step > DEFAULT_QUALITY  # holes hardly change a size
+        trial = replace(self._resampler, enhance=enhance, previews=False, refines=refines)
         draft, qp = _Draft(trial, [Region(self._sample)], step), _qp(step)
         shaped = [tile for shapes in draft.shapes for tile in shapes.tiles]
         cells = sum(t.count for tile in shaped for t in tile.geometry if isinstance(t, Cells))
