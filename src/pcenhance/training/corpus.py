@@ -119,7 +119,7 @@ def _cached_samples(path: Path, cache: Path, seed: int, poses: int) -> Iterator[
                 arrays[f"{sample.style}-{index}.rgb"] = sample.rgb
         cache.mkdir(parents=True, exist_ok=True)
         with atomic_output(stored, force=True) as file:
-            np.savez(file, **arrays)
+            np.savez(file, **arrays)  # type: ignore[arg-type]
     with np.load(stored) as found:
         for name in found:
             if not name.endswith(".rgb"):
