@@ -8,7 +8,9 @@ import pytest
 
 from pcenhance import PcenhanceError, PointCloud, Toolkit, decode, describe, encode
 from pcenhance.errors import InputError, StreamError, Tmc13Error
+from pcenhance.grid.levels import Level
 from pcenhance.stream import container
+from pcenhance.stream.contents import Box, Extent
 from pcenhance.stream.tool import Plan
 from pcenhance.tools import TABLE
 from pcenhance.tools.cells import Tmc13Cells
@@ -141,3 +143,17 @@ def test_damage_behind_the_checksum_gives_an_error_or_a_cloud(cloud, settings):
             assert len(decode(bad + struct.pack("<I", zlib.crc32(bad)))) > 0
             refused -= 1
     assert refused > 60
+
+
+@pytest.mark.parametrize("filler", [b"\0", b"\xff", b"\xa5"])
+def test_a_forged_tile_is_refused_as_soon_as_its_data_run_out(data, filler, monkeypatch):
+    """A few bytes claim a million cells. The levels that they cannot hold are never made."""
+    chunk = container.parse_compact(data, TABLE).chunks[0]
+    cells, *rest = chunk.plan.tools
+    forged = replace(cells, count=10**6, data=b"\xe0" + filler * 119)
+    extent = Extent(10**6, Box((0, 0, 0), (10**6,) * 3))
+    sizes, honest = [0], Level.__len__
+    monkeypatch.setattr(Level, "__len__", lambda level: sizes.append(honest(level)) or sizes[-1])
+    with pytest.raises(StreamError):
+        decode(altered(data, extent=extent, plan=Plan((forged, *rest))))
+    assert 0 < max(sizes) < 100_000
