@@ -53,9 +53,7 @@ class Rounding:
                 "the file does not say its units: give --max-error as a bare number in them"
             )
         if not in_metres and max(axis_scales(cloud)) > DEGREES_FROM:
-            cure = (
-                "with a unit, as in 5cm" if cloud.metres else "--precision for x, y and z instead"
-            )
+            cure = "it a unit, as in 5cm" if cloud.metres else "--precision for x, y and z instead"
             raise InputError(
                 f"x and y seem to be degrees, so a bare --max-error has no one unit: give {cure}"
             )
