@@ -61,7 +61,9 @@ def _encode(task: Task, file: BinaryIO) -> Outcome:
         reason = "it is a picture"
     if settings.lossless:
         _refuse_unheld(task)  # a file may tell of them only at its end
-    if not about.lossless and (exact := lossless_within(task, file, about.total_bytes)):
+    # A target has already found the lossless stream larger than any that meets it.
+    tried = settings.target_bytes(1) is not None and settings.voxel_size is None
+    if not (about.lossless or tried) and (exact := lossless_within(task, file, about.total_bytes)):
         about, reason, distances = exact, NO_LARGER, None
     left_out = dict(source.left_out)
     if about.fidelity == "resampled" and source.gaps:

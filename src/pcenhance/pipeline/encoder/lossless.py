@@ -86,7 +86,7 @@ def size_of(chunks: list[Chunk]) -> int:
 def _write_unordered(file: BinaryIO, task: Task) -> Description:
     regions = task.regions(Fraction(1))
     ways = _Ways(task, regions.many)
-    sizes = ways.sizes(patch_of(regions[len(regions) // 2].cloud, TRIAL_POINTS))
+    sizes = ways.sizes(patch_of(task.some_region(), TRIAL_POINTS))
     best = min(sizes, key=sizes.__getitem__)
 
     def code(region: Region, toolkit: Toolkit) -> list[Chunk]:
